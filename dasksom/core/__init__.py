@@ -1,0 +1,1 @@
+"""Grid, neighbourhood, schedule, preprocessing and robust statistics."""

@@ -1,0 +1,1 @@
+"""Readers behind one Source interface, and writers."""
