@@ -1,0 +1,33 @@
+"""What the user says about an input, beyond where it is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `open_spectra`, as every format receives them.
+
+    Attributes
+    ----------
+    variable : str, optional
+        The array to read, in a file that holds several.
+    band_dim : str or int, optional
+        The spectral dimension, by name or by axis as stored.
+    nodata : float or sequence of float, optional
+        Stored values that mark a missing one, beside the file's own. Formats need not look at it.
+    storage_options : mapping, optional
+        For fsspec. They may hold credentials, so they are never shown.
+    side_columns : sequence of str, optional
+        The columns of a table that are not channels.
+    orientation : {"rows", "columns"}, optional
+        Where a table has its spectra.
+    """
+
+    variable: str | None = None
+    band_dim: str | int | None = None
+    nodata: float | Sequence[float] | None = None
+    storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
+    side_columns: Sequence[str] | None = None
+    orientation: Literal["rows", "columns"] | None = None
