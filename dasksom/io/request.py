@@ -23,6 +23,8 @@ class Request:
         The columns of a table that are not channels.
     orientation : {"rows", "columns"}, optional
         Where a table has its spectra.
+    decimal : {".", ","}, optional
+        A table's decimal mark, where its numbers leave that open.
     """
 
     variable: str | None = None
@@ -31,3 +33,4 @@ class Request:
     storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
     side_columns: Sequence[str] | None = None
     orientation: Literal["rows", "columns"] | None = None
+    decimal: Literal[".", ","] | None = None
