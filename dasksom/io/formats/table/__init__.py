@@ -1,0 +1,111 @@
+"""Tables of spectra: delimited text and workbooks.
+
+The first rows settle how the table is laid out (`head`, `orientation`, `layout`). One scan then
+checks every row and collects the labels (`body`, `labels`). The values of a small table are parsed
+at once, and those of a large one whenever they are read (`reader`).
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+import xarray as xr
+
+from dasksom.core.errors import DasksomError
+from dasksom.io.formats.table import workbook
+from dasksom.io.formats.table.body import Parser, Scan
+from dasksom.io.formats.table.cells import is_word
+from dasksom.io.formats.table.head import Head, read_head
+from dasksom.io.formats.table.labels import column_coords, row_coords
+from dasksom.io.formats.table.layout import channel_columns, check_known, spectrum_columns
+from dasksom.io.formats.table.orientation import axis_column, find_orientation
+from dasksom.io.formats.table.reader import TableReader
+from dasksom.io.formats.table.text import Span, TextFile, first_cells
+from dasksom.io.formats.table.wavelengths import find_wavelengths
+from dasksom.io.location import display_name, suffix_of
+from dasksom.io.request import Request
+from dasksom.io.source import Source, StoredArray
+
+LARGEST_KEPT = 2**24
+"""The size in bytes up to which a text table is parsed at once."""
+SPAN_CHARACTERS = 2**18
+MOST_SPANS = 2**14
+HEAD_RECORDS = 1000
+HEAD_CHARACTERS = 2**22
+LEAST_HEAD_RECORDS = 24
+
+Pieces = Iterator[tuple[Span, list[str]]]
+
+
+def open_source(path: str, request: Request) -> Source:
+    """Open a CSV, TSV, text or XLSX table."""
+    name, streamed, separator = display_name(path), None, None
+    if suffix_of(path) in workbook.SUFFIXES:
+        separator = workbook.SEPARATOR
+        pieces: Pieces = iter([(Span(0, 0, 1), workbook.sheet_records(path, request))])
+    else:
+        file = TextFile.at(path, request.storage_options)
+        streamed = file if file.size > LARGEST_KEPT else None
+        pieces = file.spans(max(SPAN_CHARACTERS, file.size // MOST_SPANS))
+    records, pieces = _peek(pieces)
+    head = read_head(records, name, separator, request.decimal)
+
+    sides = request.side_columns or ()
+    sides = [sides] if isinstance(sides, str) else [*map(str, sides)]
+    orientation = request.orientation or find_orientation(head)
+    if orientation not in ("rows", "columns"):
+        raise DasksomError(f"orientation={orientation!r} is neither 'rows' nor 'columns'.")
+    transposed, axis = orientation == "columns", axis_column(head)
+    columns = spectrum_columns(head, axis) if transposed else channel_columns(head, sides)
+    if not columns.values:
+        raise DasksomError(f"{name} has no columns of numbers beside its labels and side columns.")
+
+    scan = Scan(head, columns.values, _side_row_test(head, axis, sides) if transposed else None)
+    data = _values(scan, pieces, streamed, transposed=transposed)
+    if transposed:
+        check_known(sides, [row.cells[axis] for row in head.headers + scan.side_rows], name)
+    coords = (
+        column_coords(head, columns, scan, axis) if transposed else row_coords(head, columns, scan)
+    )
+    return Source(data, ("sample", "band"), coords=xr.Coordinates(coords), name=name)
+
+
+def _peek(pieces: Pieces) -> tuple[list[str], Pieces]:
+    """Return the first records, and all the pieces still."""
+    seen, records, length = [], [], 0
+    for span, more in pieces:
+        seen.append((span, more))
+        records += more
+        length += span.length
+        is_long = length > HEAD_CHARACTERS and len(records) > LEAST_HEAD_RECORDS
+        if is_long or len(records) > HEAD_RECORDS:
+            break
+    return records, chain(seen, pieces)
+
+
+def _side_row_test(head: Head, axis: int, sides: Sequence[str]) -> Callable[[str], bool]:
+    """Tell, among spectra in columns, the rows that hold classes, concentrations and the like."""
+    labels = head.column(axis)
+    found = find_wavelengths(labels, head.notation.decimal)
+    if found and 2 * len(found.positions) > len(labels):
+        # Between two wavelengths, a word is a mistake.
+        aside = labels[: found.positions[0]] + labels[found.positions[-1] + 1 :]
+    else:
+        rows = zip(labels, head.body, strict=True)
+        aside = [label for label, row in rows if all(map(is_word, filter(None, row.cells)))]
+    named = {*aside, *sides}
+    return lambda record: first_cells(record, head.separator, axis + 1)[axis].strip() in named
+
+
+def _values(
+    scan: Scan, pieces: Pieces, streamed: TextFile | None, *, transposed: bool
+) -> StoredArray:
+    """Scan the table, and return its values or, for a `streamed` file, their reader."""
+    head = scan.head
+    parser = Parser(head.name, head.separator, head.notation, np.array(scan.values))
+    if streamed:
+        index = [(span, len(scan.accept(records, span.first_line))) for span, records in pieces]
+        spans, counts = zip(*index, strict=True)
+        return TableReader(streamed, parser, spans, counts, scan.skipped, transposed=transposed)
+    values = parser.parse(scan.accept([record for _, records in pieces for record in records], 1))
+    return np.ascontiguousarray(values.T if transposed else values)
