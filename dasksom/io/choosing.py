@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Mapping, Sequence
 
 from dasksom.core.errors import DasksomError
+from dasksom.io.request import Request
 
 _SPECTRAL_WORD = re.compile(
     r"(n|num)?(band|wavelength|wavelen|wavenumber|wave|wvl|wl|wn|lambda|channel|chan|energy|"
@@ -37,11 +38,8 @@ def spectral_axis(
     names = [f"dim_{axis}" for axis in range(dims)] if isinstance(dims, int) else [*map(str, dims)]
     unnamed = all(_PLACEHOLDER.fullmatch(dim) for dim in names)
     choices = f"{len(names)} unnamed axes" if unnamed else f"the dimensions {', '.join(names)}"
-    if len(names) < 2:
-        raise DasksomError(
-            f"Expected a 2D array or more, got a {len(names)}D array instead: {name} needs an axis "
-            "of spectra and one of channels. Reshape your data: X.reshape(1, -1) is one spectrum."
-        )
+    if len(names) < (2 if band_dim is None else 1):  # weights and labels may have one axis
+        raise too_few_axes(len(names), name)
     if band_dim is None:
         matches = [axis for axis, dim in enumerate(names) if is_spectral_name(dim)]
         if len(matches) == 1:
@@ -61,6 +59,14 @@ def spectral_axis(
     raise DasksomError(
         f"band_dim={band_dim!r} is no dimension of {name}, which has {choices}. "
         f"Give a name, or an axis from 0 to {len(names) - 1}."
+    )
+
+
+def too_few_axes(ndim: int, name: str) -> DasksomError:
+    """Return the error for a single number or a single row of them."""
+    return DasksomError(
+        f"Expected a 2D array or more, got a {ndim}D array instead: {name} needs an axis of "
+        "spectra and one of channels. Reshape your data: X.reshape(1, -1) is one spectrum."
     )
 
 
@@ -110,3 +116,20 @@ def choose_variable(
     listing = ", ".join(f"{key} ({' × '.join(map(str, shapes[key]))})" for key in found or shapes)
     remedy = f" Choose with variable= (--variable) among: {listing}." if shapes else ""
     raise DasksomError(f"{name} {problem}.{remedy}")
+
+
+def choose_spectra(
+    shapes: Mapping[str, Sequence[int]],
+    dims: Mapping[str, Sequence[Hashable]],
+    request: Request,
+    name: str,
+) -> str:
+    """Choose as `choose_variable` does, preferring the arrays that have a spectral dimension."""
+    spectral = [
+        key
+        for key, names in dims.items()
+        if len(names) > 1 and any(dim == request.band_dim or is_spectral_name(dim) for dim in names)
+    ]
+    most = max((len(shapes[key]) for key in spectral), default=0)
+    candidates = [key for key in spectral if len(shapes[key]) == most] or None
+    return choose_variable(shapes, request.variable, name, candidates=candidates)

@@ -77,6 +77,10 @@ class Source:
         ``spatial_ref`` with the attributes ``crs_wkt`` and ``GeoTransform``. All are optional.
     name : str
         For messages: the path or URL without any credential, or a word such as "the array".
+    band_axis : int
+        Where the user's array has its spectral axis; an array given beside it is laid out alike.
+    container : path, xarray.Dataset or zarr.Group, optional
+        Where other variables, such as a mask, can be found by name. A URL may hold credentials.
     """
 
     data: StoredArray
@@ -84,6 +88,8 @@ class Source:
     encoding: Encoding = field(default_factory=Encoding)
     coords: xr.Coordinates = field(default_factory=xr.Coordinates)
     name: str = "the array"
+    band_axis: int = -1
+    container: Any = field(default=None, repr=False)
 
     @property
     def leading_shape(self) -> tuple[int, ...]:

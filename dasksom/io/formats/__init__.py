@@ -13,10 +13,10 @@ SUFFIXES = {
     "npz": (".npz",),
     "envi": (".hdr", ".sli"),
     "geotiff": (".tif", ".tiff"),
-    "hdf5": (".h5", ".hdf5", ".he5", ".hspy"),
+    "hdf5": (".h5", ".hdf5", ".hdf", ".he5", ".nxs", ".hspy"),
     "hyperspy": (".zspy",),
-    "netcdf": (".nc", ".nc4"),
-    "fits": (".fits", ".fit", ".fts"),
+    "netcdf": (".nc", ".nc4", ".cdf"),
+    "fits": (".fits", ".fit", ".fts", ".fz"),
     "matlab": (".mat",),
     "table": (".csv", ".tsv", ".txt", ".xlsx"),
 }
