@@ -1,0 +1,1 @@
+"""The exact nearest-prototype search: its index, its tuning and its kernels."""

@@ -1,0 +1,140 @@
+"""The arrays that kernels read and write. Channels are padded with zeros to whole vectors."""
+
+import math
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from dasksom.core.arrays import Doubles, Integers, Singles
+
+LANES = 16
+"""Floats in a vector, prototypes in a leaf, and leaves in a branch."""
+
+BOX_AXES = 8
+"""Principal axes that a bounding box spans; the remaining ones count through their norm."""
+
+ROW_GROUP = 6
+"""Spectra that a product works on at once: with AVX2, as many as there are registers for."""
+
+SUM_RUN = 64
+"""Terms that a product adds up before it starts afresh, which keeps its rounding error small."""
+
+STORED_TYPES = tuple(map(np.dtype, ("f4", "f8", "i2", "u2", "u1", "i4")))
+"""What the kernels read without conversion. One compiled kernel serves them all."""
+
+Buffers = TypeVar("Buffers", bound=tuple[Any, ...])
+
+
+class Table(NamedTuple):
+    """A (spectra, channels) array as its bytes and the place of its type in `STORED_TYPES`."""
+
+    data: NDArray[np.uint8]
+    type_code: int
+
+
+class Rows(NamedTuple):
+    """Spectra as stored, and how they become training values."""
+
+    values: Table
+    rows: Integers
+    row_gain: Doubles  # of length 1, or one for each of `rows`
+    row_shift: Doubles
+    center: Doubles
+    gain: Doubles
+    precision: Table  # the weight of each value of `rows`; empty for complete spectra
+    precision_gain: Doubles
+    importance: Doubles  # each channel's share in the QE of a complete spectrum
+
+
+class Prototypes(NamedTuple):
+    """The codebook, for measuring distances."""
+
+    exact: Doubles
+    rough: Singles  # times `unit`; empty where the bounds are as sharp as this would be
+    unit: float  # a power of two that brings the data within the range of float32
+    tie: float  # squared distances that differ by less are equal
+    rough_error: float
+
+
+class Bounds(NamedTuple):
+    """Lower bounds on ``distance² - |spectrum|²``, as products with a spectrum's features."""
+
+    axes: Singles  # (panel, channel, lane); empty where the features are the channels themselves
+    leaves: Singles  # (leaf, feature, lane)
+    bias: Singles  # (leaf, lane); infinite in unused lanes
+    members: NDArray[np.int32]  # (leaf, lane): the units
+    leaf_boxes: Singles  # (branch, see `index.py`, lane); empty where all leaves are scored
+    branch_boxes: Singles
+    score_error: float  # these errors are relative to |spectrum|²
+    residual_error: float
+    box_error: float
+
+
+class Tile(NamedTuple):
+    """Scratch space for as many spectra as stay in cache."""
+
+    exact: Doubles
+    precision: Doubles
+    rough: Singles
+    features: Singles
+    box_point: Singles
+    norm: Doubles  # squared, in the units of the scores
+    to_score: Doubles  # brings a squared distance into the units of the scores
+    gap_factor: Doubles
+    scores: Singles
+    branch_bounds: Singles
+    contenders: Integers
+    distances: Doubles
+    effort: Integers  # branches, leaves, rough and exact distances: what the tuning goes by
+
+
+class Totals(NamedTuple):
+    """Weighted sums of spectra for each unit."""
+
+    sums: Doubles
+    weights: Doubles  # of complete spectra
+    value_weights: Doubles  # (unit, channel), of the others; empty if there are none
+    squares: Doubles  # for each channel; empty if not asked for
+    presence: Doubles  # for each channel, the weight of the incomplete spectra that have it
+
+
+def padded(size: int, multiple: int = LANES) -> int:
+    """Round `size` up to a multiple."""
+    return -(-size // multiple) * multiple
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """Allocate zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.__array_interface__["data"][0] % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def pad_channels(values: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """Copy `values` into aligned memory, with the last axis padded to whole vectors."""
+    result = aligned_zeros((*values.shape[:-1], padded(values.shape[-1])), dtype)
+    result[..., : values.shape[-1]] = values
+    return result
+
+
+def as_table(values: NDArray[Any]) -> Table:
+    """View a C-contiguous array of one of the `STORED_TYPES` as a table."""
+    return Table(read_only(values.view(np.uint8)), STORED_TYPES.index(values.dtype))
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Return a view that cannot be written to.
+
+    numba compiles again for read-only arrays, as those off the network are; so all inputs are.
+    """
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def frozen(buffers: Buffers) -> Buffers:
+    """Make each array in a named tuple read-only."""
+    fields = (read_only(field) if isinstance(field, np.ndarray) else field for field in buffers)
+    return type(buffers)(*fields)

@@ -1,0 +1,99 @@
+"""The CPU back end: search and accumulation, and nothing else."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dasksom.core.arrays import Doubles, Integers
+from dasksom.search.buffers import (
+    LANES,
+    ROW_GROUP,
+    Bounds,
+    Tile,
+    Totals,
+    aligned_zeros,
+    padded,
+    read_only,
+)
+from dasksom.search.index import Index
+from dasksom.search.spectra import Frame, Spectra
+
+_TILE_VALUES = 12_000
+_MAX_TILE_ROWS = 48
+_NO_TOTALS = Totals(np.empty((0, 0)), np.empty(0), np.empty((0, 0)), np.empty(0), np.empty(0))
+
+
+class Placement(NamedTuple):
+    """Where spectra land."""
+
+    units: NDArray[np.int32]  # (spectrum, place): the nearest unit, then perhaps the next
+    errors: Doubles
+    effort: Integers
+
+
+def search(
+    spectra: Spectra,
+    frame: Frame,
+    index: Index,
+    *,
+    n_places: int = 1,
+    add_to: tuple[Totals, Doubles] | None = None,
+) -> Placement:
+    """Find the nearest units, exactly as float64 brute force does.
+
+    Parameters
+    ----------
+    n_places : {1, 2}
+        How many units to find for each spectrum.
+    add_to : (Totals, numpy.ndarray), optional
+        Totals to add the spectra to, and the weight of each spectrum.
+    """
+    from dasksom.search.kernels import nearest
+
+    prototypes, bounds = index.for_complete if spectra.precision is None else index.for_weighted
+    totals, weights = add_to or (_NO_TOTALS, np.empty(0))
+    units, errors = np.empty((len(spectra), n_places), np.int32), np.empty(len(spectra))
+    tile, rows = _tile(spectra, bounds), spectra.for_kernel(frame)
+    nearest.search(rows, prototypes, bounds, tile, units, errors, read_only(weights), totals)
+    return Placement(units, errors, tile.effort)
+
+
+def accumulate(
+    spectra: Spectra, frame: Frame, units: NDArray[np.int32], weights: Doubles, totals: Totals
+) -> None:
+    """Add spectra whose units are known to `totals`."""
+    from dasksom.search.kernels import accumulate
+
+    rows, tile = spectra.for_kernel(frame), _tile(spectra, None)
+    accumulate.accumulate(rows, tile, units, read_only(weights), totals)
+
+
+def needs_compiling() -> bool:
+    """Tell whether the first search will have to wait for the compiler."""
+    from dasksom.search.kernels import jit, nearest
+
+    return not jit.is_compiled(nearest.search)
+
+
+def _tile(spectra: Spectra, bounds: Bounds | None) -> Tile:
+    width, weighted = padded(spectra.stored.shape[1]), spectra.precision is not None
+    n_rows = min(_MAX_TILE_ROWS, padded(_TILE_VALUES // width or 1, ROW_GROUP))
+    n_lanes = bounds.bias.size if bounds else 0
+    n_groups = len(bounds.branch_boxes) if bounds else 0
+    n_features = (len(bounds.axes) + 1) * LANES if bounds else 0
+    return Tile(
+        exact=aligned_zeros((n_rows, width)),
+        precision=aligned_zeros((n_rows if weighted else 0, width)),
+        rough=aligned_zeros((n_rows, 2 * width if weighted else width), np.float32),
+        features=aligned_zeros((n_rows, n_features), np.float32),
+        box_point=aligned_zeros((n_rows, LANES), np.float32),
+        norm=np.empty(n_rows),
+        to_score=np.empty(n_rows),
+        gap_factor=np.ones(n_rows),
+        scores=aligned_zeros((0 if n_groups else n_rows, n_lanes), np.float32),
+        branch_bounds=aligned_zeros((n_groups * LANES,), np.float32),
+        contenders=np.empty(n_lanes, np.int64),
+        distances=np.empty(n_lanes),
+        effort=np.zeros(4, np.int64),
+    )

@@ -1,0 +1,1 @@
+"""numba kernels. Importing this package loads numba, so that happens on first use."""

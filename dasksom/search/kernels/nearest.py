@@ -1,0 +1,181 @@
+"""The search over a block of spectra, through boxes or through all scores."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dasksom.core.arrays import Doubles, Singles
+from dasksom.search.buffers import LANES, Bounds, Prototypes, Rows, Tile, Totals
+from dasksom.search.kernels.accumulate import add_tile
+from dasksom.search.kernels.decode import decode
+from dasksom.search.kernels.features import (
+    project,
+    round_complete,
+    round_weighted,
+    score_all_leaves,
+)
+from dasksom.search.kernels.jit import inlined, kernel, stage
+from dasksom.search.kernels.race import (
+    BRANCHES,
+    LEAVES,
+    Race,
+    run_leaf,
+    start_race,
+    take_winner,
+)
+from dasksom.search.kernels.simd import (
+    Vector,
+    any_below,
+    broadcast,
+    lane_of,
+    load,
+    lowest,
+    maximum,
+    minimum,
+    multiply_add,
+    splat,
+    store,
+    strike_out,
+)
+
+# Squared distances below this share of the tie tolerance are the rounding error of a zero.
+_ROUNDING_NOISE = 1e-12
+
+
+@inlined
+def _box_bounds(boxes: Singles, group: int, points: Singles, row: int) -> Vector:
+    """Bound the squared distance from a point to each of 16 boxes."""
+    squares = load(boxes, (group, 0, 0))
+    for axis in range(boxes.shape[1] // 2):
+        point = broadcast(points, (row, axis))
+        low, high = load(boxes, (group, 2 * axis + 1, 0)), load(boxes, (group, 2 * axis + 2, 0))
+        gap = point - minimum(maximum(point, low), high)
+        squares = multiply_add(gap, gap, squares)
+    return squares
+
+
+@inlined
+def _leaf_scores(bounds: Bounds, leaf: int, features: Singles, row: int) -> Vector:
+    leaves = bounds.leaves
+    # Four sums, so that each multiply-add need not wait for the one before.
+    sum0 = load(bounds.bias, (leaf, 0))
+    sum1 = sum2 = sum3 = splat(np.float32(0))
+    in_fours = leaves.shape[1] & ~3
+    for term in range(0, in_fours, 4):
+        sum0 = multiply_add(broadcast(features, (row, term)), load(leaves, (leaf, term, 0)), sum0)
+        term += 1
+        sum1 = multiply_add(broadcast(features, (row, term)), load(leaves, (leaf, term, 0)), sum1)
+        term += 1
+        sum2 = multiply_add(broadcast(features, (row, term)), load(leaves, (leaf, term, 0)), sum2)
+        term += 1
+        sum3 = multiply_add(broadcast(features, (row, term)), load(leaves, (leaf, term, 0)), sum3)
+    for term in range(in_fours, leaves.shape[1]):
+        sum0 = multiply_add(broadcast(features, (row, term)), load(leaves, (leaf, term, 0)), sum0)
+    return (sum0 + sum1) + (sum2 + sum3)
+
+
+@inlined
+def _position_of_least(values: Singles, limit: np.float32) -> int:
+    """Find the least value; -1 if it is not below `limit`."""
+    least = load(values, 0)
+    for start in range(LANES, values.size, LANES):
+        least = minimum(least, load(values, start))
+    if not any_below(least, limit):
+        return -1
+    value = lowest(least)
+    position: int = lane_of(least, value)
+    while values[position] != value:
+        position += LANES
+    return position
+
+
+@inlined
+def _race_through_boxes(
+    tile: Tile, row: int, prototypes: Prototypes, bounds: Bounds, n_places: int
+) -> Race:
+    race = start_race()
+    for group in range(bounds.branch_boxes.shape[0]):
+        branch_bounds = _box_bounds(bounds.branch_boxes, group, tile.box_point, row)
+        store(tile.branch_bounds, group * LANES, branch_bounds)
+    while True:
+        branch = _position_of_least(tile.branch_bounds, race.box_limit)
+        if branch < 0:
+            return race
+        tile.effort[BRANCHES] += 1
+        group = branch // LANES * LANES
+        others = strike_out(load(tile.branch_bounds, group), branch - group)
+        store(tile.branch_bounds, group, others)
+        leaf_bounds = _box_bounds(bounds.leaf_boxes, branch, tile.box_point, row)
+        while any_below(leaf_bounds, race.box_limit):
+            tile.effort[LEAVES] += 1
+            lane = lane_of(leaf_bounds, lowest(leaf_bounds))
+            leaf_bounds = strike_out(leaf_bounds, lane)
+            leaf = branch * LANES + lane
+            scores = _leaf_scores(bounds, leaf, tile.features, row)
+            race = run_leaf(race, scores, leaf, tile, row, prototypes, bounds, n_places)
+
+
+@inlined
+def _race_through_scores(
+    tile: Tile, row: int, prototypes: Prototypes, bounds: Bounds, n_places: int
+) -> Race:
+    race = start_race()
+    n_leaves = bounds.leaves.shape[0]
+    first = _position_of_least(tile.scores[row], race.score_limit) // LANES
+    for leaf in range(first, first + n_leaves):
+        leaf -= n_leaves * (leaf >= n_leaves)
+        scores = load(tile.scores, (row, leaf * LANES))
+        race = run_leaf(race, scores, leaf, tile, row, prototypes, bounds, n_places)
+    return race
+
+
+@stage
+def _place_tile(
+    tile: Tile, prototypes: Prototypes, bounds: Bounds, units: NDArray[np.int32], errors: Doubles
+) -> None:
+    n_places = units.shape[1]
+    for row in range(errors.size):
+        if bounds.leaf_boxes.size:
+            race = _race_through_boxes(tile, row, prototypes, bounds, n_places)
+        else:
+            race = _race_through_scores(tile, row, prototypes, bounds, n_places)
+        tie = prototypes.tie / tile.gap_factor[row]
+        for place in range(n_places):
+            units[row, place], distance = take_winner(tile, race.n_contenders - place, tie)
+            if place == 0:
+                is_zero = distance <= _ROUNDING_NOISE * tie
+                errors[row] = 0.0 if is_zero else math.sqrt(distance * tile.gap_factor[row])
+
+
+@kernel
+def search(
+    spectra: Rows,
+    prototypes: Prototypes,
+    bounds: Bounds,
+    tile: Tile,
+    units: NDArray[np.int32],
+    errors: Doubles,
+    weights: Doubles,
+    totals: Totals,
+) -> None:
+    """Write each spectrum's nearest units (one or two) and its quantization error.
+
+    Unless `totals` is empty, add each spectrum to its unit's while it is still in cache.
+    """
+    for start in range(0, errors.size, tile.exact.shape[0]):
+        stop = min(start + tile.exact.shape[0], errors.size)
+        count = stop - start
+        decode(spectra, start, count, tile.exact, tile.precision, tile.gap_factor)
+        if tile.precision.size:
+            round_weighted(tile, count, prototypes.unit)
+        else:
+            round_complete(tile, count, prototypes.unit)
+        if bounds.axes.size:
+            project(tile, count, bounds)
+        if not bounds.leaf_boxes.size:
+            features = tile.features if bounds.axes.size else tile.rough
+            score_all_leaves(features, count, bounds, tile.scores)
+        _place_tile(tile, prototypes, bounds, units[start:stop], errors[start:stop])
+        if totals.sums.size:
+            add_tile(tile.exact, tile.precision, units[start:stop], weights[start:stop], totals)

@@ -1,0 +1,221 @@
+"""Vectors of 16 floats for numba, which LLVM lowers to the widest registers of any processor.
+
+An index into an array is an integer or a tuple of them, and names the first of 16 elements.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from dasksom.search.buffers import LANES
+
+Vector: TypeAlias = Any
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+
+class VectorType(types.Type):
+    """numba's type for `LANES` floats in registers."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, LANES))
+
+
+def _lane_numbers(numbers: Sequence[int]) -> Any:
+    return ir.Constant(ir.VectorType(_INT32, len(numbers)), list(numbers))
+
+
+def _splat(builder: Any, scalar: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+    first = builder.insert_element(empty, scalar, _INT32(0))
+    return builder.shuffle_vector(first, empty, _lane_numbers([0] * LANES))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    if isinstance(index_type, types.BaseTuple):
+        typed = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
+    else:
+        typed = zip([arguments[1]], [index_type], strict=True)
+    index = [context.cast(builder, value, kind, types.intp) for value, kind in typed]
+    return cgutils.get_item_pointer(context, builder, array_type, array, index)
+
+
+def _lesser(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+def _greater(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+def _bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), _INT64)
+
+
+def _fold(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
+    while (half := vector.type.count // 2) > 0:
+        low, high = (_lane_numbers(range(start, start + half)) for start in (0, half))
+        halves = (builder.shuffle_vector(vector, vector, lanes) for lanes in (low, high))
+        vector = combine(builder, *halves)
+    return builder.extract_element(vector, _INT32(0))
+
+
+def _from_operands(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Adapt ``emit(builder, *operands)`` to the form of code generator that numba asks for."""
+    return lambda context, builder, signature, operands: emit(builder, *operands)
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """Read 16 consecutive elements."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer_type = context.get_value_type(signature.return_type).as_pointer()
+        address = _address(context, builder, signature, arguments)
+        return builder.load(builder.bitcast(address, pointer_type), align=1)
+
+    return VectorType(array.dtype)(array, index), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write 16 consecutive elements."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        vector = arguments[2]
+        builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=1)
+
+    return types.void(array, index, VectorType(array.dtype)), emit
+
+
+@intrinsic
+def broadcast(typing: Any, array: Any, index: Any) -> Any:
+    """Read one element into all lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _splat(builder, builder.load(_address(context, builder, signature, arguments)))
+
+    return VectorType(array.dtype)(array, index), emit
+
+
+@intrinsic
+def splat(typing: Any, scalar: Any) -> Any:
+    """Put a number into all lanes."""
+    return VectorType(scalar)(scalar), _from_operands(_splat)
+
+
+@intrinsic
+def to_single(typing: Any, vector: Any) -> Any:
+    """Round float64 lanes to float32."""
+    single = ir.VectorType(ir.FloatType(), LANES)
+    emit = _from_operands(lambda builder, vector: builder.fptrunc(vector, single))
+    return VectorType(types.float32)(vector), emit
+
+
+@intrinsic
+def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
+    """Compute ``left * right + addend``, in one instruction where the processor has it."""
+
+    def emit(builder: Any, left: Any, right: Any, addend: Any) -> Any:
+        return builder.fadd(builder.fmul(left, right, flags=["contract"]), addend, flags=["contract"])
+
+    return left(left, left, left), _from_operands(emit)
+
+
+@intrinsic
+def minimum(typing: Any, left: Any, right: Any) -> Any:
+    """Take the lesser value in each lane."""
+    return left(left, left), _from_operands(_lesser)
+
+
+@intrinsic
+def maximum(typing: Any, left: Any, right: Any) -> Any:
+    """Take the greater value in each lane."""
+    return left(left, left), _from_operands(_greater)
+
+
+@intrinsic
+def where_positive(typing: Any, condition: Any, vector: Any) -> Any:
+    """Keep the lanes where `condition` is positive, and zero the others even if they hold NaN."""
+
+    def emit(builder: Any, condition: Any, vector: Any) -> Any:
+        zero = vector.type(None)
+        return builder.select(builder.fcmp_ordered(">", condition, zero), vector, zero)
+
+    return vector(vector, vector), _from_operands(emit)
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """Add the lanes up, always in the same order."""
+    emit = _from_operands(lambda builder, vector: _fold(builder, vector, ir.IRBuilder.fadd))
+    return vector.dtype(vector), emit
+
+
+@intrinsic
+def lowest(typing: Any, vector: Any) -> Any:
+    """Find the least value of any lane."""
+    emit = _from_operands(lambda builder, vector: _fold(builder, vector, _lesser))
+    return vector.dtype(vector), emit
+
+
+@intrinsic
+def any_below(typing: Any, vector: Any, limit: Any) -> Any:
+    """Tell whether any lane is less than `limit`."""
+
+    def emit(builder: Any, vector: Any, limit: Any) -> Any:
+        below = _bits(builder, builder.fcmp_ordered("<", vector, _splat(builder, limit)))
+        return builder.icmp_unsigned("!=", below, _INT64(0))
+
+    return types.boolean(vector, vector.dtype), _from_operands(emit)
+
+
+@intrinsic
+def lane_of(typing: Any, vector: Any, value: Any) -> Any:
+    """Find the first lane that holds `value`; 64 if none does."""
+
+    def emit(builder: Any, vector: Any, value: Any) -> Any:
+        equal = _bits(builder, builder.fcmp_ordered("==", vector, _splat(builder, value)))
+        return builder.cttz(equal, cgutils.false_bit)
+
+    return types.int64(vector, vector.dtype), _from_operands(emit)
+
+
+@intrinsic
+def strike_out(typing: Any, vector: Any, lane: Any) -> Any:
+    """Set one lane to infinity."""
+
+    def emit(builder: Any, vector: Any, lane: Any) -> Any:
+        wanted = _splat(builder, builder.trunc(lane, _INT32))
+        is_lane = builder.icmp_unsigned("==", _lane_numbers(range(LANES)), wanted)
+        return builder.select(is_lane, _splat(builder, vector.type.element(float("inf"))), vector)
+
+    return vector(vector, types.int64), _from_operands(emit)
+
+
+def _define_operator(operation: Callable[..., Any], instruction: Callable[..., Any]) -> None:
+    @type_callable(operation)
+    def infer(context: Any) -> Any:
+        return lambda left, right: left if isinstance(left, VectorType) and left == right else None
+
+    lower_builtin(operation, VectorType, VectorType)(_from_operands(instruction))
+
+
+_define_operator(operator.add, ir.IRBuilder.fadd)
+_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.mul, ir.IRBuilder.fmul)
