@@ -15,8 +15,8 @@ SUFFIXES = {
     "geotiff": (".tif", ".tiff"),
     "hdf5": (".h5", ".hdf5", ".hdf", ".he5", ".nxs", ".hspy"),
     "hyperspy": (".zspy",),
-    "netcdf": (".nc", ".nc4", ".cdf"),
-    "fits": (".fits", ".fit", ".fts", ".fz"),
+    "netcdf": (".nc", ".nc4"),
+    "fits": (".fits", ".fit", ".fts", ".fz", ".fits.gz"),
     "matlab": (".mat",),
     "table": (".csv", ".tsv", ".txt", ".xlsx"),
 }
@@ -34,7 +34,7 @@ def format_of(path: str, request: Request) -> str:
     """Name the format of `path`: by its suffix, else by the files in or beside it."""
     suffix, options = suffix_of(path), request.storage_options
     for module, suffixes in SUFFIXES.items():
-        if suffix in suffixes:
+        if display_name(path).lower().endswith(suffixes):
             return module
     if any(exists(f"{path}/{marker}", options) for marker in ZARR_MARKERS):
         return "zarr"
