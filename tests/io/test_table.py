@@ -101,6 +101,7 @@ SAVED = {
     "minus signs": text(cells(lambda value: str(value).replace("-", "−"))),
     "trailing separators": text(cells()).replace("\n", ",\n"),
     "trailing separators below": text([cells()[0], *[[*row, ""] for row in cells()[1:]]]),
+    "some trailing separators": text(cells()).replace("\ns,", ",,\ns,"),
     "margin": text([["", *row] for row in cells()]),
     "no last line end": text(cells()).rstrip("\n"),
     "titles": inserted(0, ["Barley", " 2024"], [], ["Scans", 32]),
@@ -112,6 +113,8 @@ SAVED = {
     "types and flags": inserted(1, ["d", "c", "c", *["c"] * 12], ["class"]),
     "blank rows": inserted(3, [], [""] * 15, [" "]) + "\n\n",
     "footer": inserted(16, [], ["End of data"]),
+    "total": inserted(16, ["Total", "", "", *np.nansum(SPECTRA, 0).tolist()], []),
+    "dashes for units": inserted(1, ["", "", *["-"] * 13]),
     "joined files": inserted(8, cells()[0]),
     "in columns": text(transposed(cells())),
     "in columns with commas": text(transposed(cells(comma)), ";"),
@@ -196,7 +199,10 @@ def test_side_columns_may_stand_anywhere(read):
 def test_what_pandas_writes(read, columns, index):
     source = read(pd.DataFrame(SPECTRA, columns=columns).to_csv(index=index))
     assert_array_equal(values_of(source), SPECTRA)
-    assert_array_equal(source.band_labels, columns)
+    if isinstance(columns, range):
+        assert source.band_labels is None
+    else:
+        assert_array_equal(source.band_labels, columns)
 
 
 def test_what_pandas_writes_in_columns(read):
@@ -231,6 +237,11 @@ def test_what_r_writes(read):
 def test_an_odd_first_spectrum_is_no_header(read, header, first):
     curves = np.sort(np.random.default_rng(0).random((9, 12)))
     assert len(values_of(read(text([*header, first, *curves.tolist()])))) == 10
+
+
+@pytest.mark.parametrize("header", ["990;1.000;1.010,5", "990;1,000;1,010.5", "990;1 000;1 010,5"])
+def test_wavelengths_may_group_thousands(read, header):
+    assert_array_equal(read(f"id;{header}\na;1;3;2\nb;6;4;5").band_labels, [990, 1000, 1010.5])
 
 
 def test_a_second_header_row_is_another_axis(read):
@@ -304,9 +315,10 @@ def test_side_columns_of_one_name_are_all_kept(read):
     "header",
     [["Wavelength (nm)", *NAMES], ["Raman shift", *range(1, 16)], ["nm", *["Intensity"] * 15]],
 )
-def test_a_titled_first_column_is_the_axis(read, header):
-    source = read(text([header, *np.c_[WAVELENGTHS, SPECTRA.T].tolist()]))
-    assert_array_equal(values_of(source), SPECTRA)
+@pytest.mark.parametrize("step", [1, -1], ids=["first", "last"])
+def test_a_titled_column_is_the_axis(read, header, step):
+    source = read(text(row[::step] for row in [header, *np.c_[WAVELENGTHS, SPECTRA.T].tolist()]))
+    assert_array_equal(values_of(source), SPECTRA[::step])
     assert_array_equal(source.band_labels, WAVELENGTHS)
 
 
@@ -386,6 +398,8 @@ def test_a_bad_row_is_named(read, line, damage, message):
         ("Dear all,\nthe spectra follow.\n", "holds no rows of numbers"),
         ("name,400,500,600\n", "no row"),
         (bytes(range(256)), "is not text"),
+        ("id,a,b\nx,high,1\ny,2,3\nz,4,1\n", "line 2, column 2 holds 'high'"),
+        (text(cells()).replace("450.5", "45o.5"), "line 1, column 9 holds '45o.5'"),
         (text(cells()) + "sampl", "line 17, column 2: the row has 1 cells"),
         (text(cells()) + '"sampl', "line 17, opens a quote"),
         (text([cells()[0][:-2], *cells()[1:]]), "13 headers in line 1, but 15 cells in line 2"),
@@ -394,7 +408,7 @@ def test_a_bad_row_is_named(read, line, damage, message):
 )
 def test_what_is_no_whole_table_is_refused(read, content, message):
     with pytest.raises(DasksomError, match=rf"table\.csv.*{message}"):
-        read(content)
+        values_of(read(content))
 
 
 @pytest.fixture(scope="module")
@@ -435,6 +449,12 @@ def test_a_worker_reads_a_streamed_table(large):
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     with Client(n_workers=1, threads_per_worker=1, **local) as client:
         assert_array_equal(client.submit(reader.read, region).result(), values[region])
+
+
+def test_a_large_table_that_changes_encoding_is_refused(read, monkeypatch):
+    monkeypatch.setattr(table.text, "ENCODING_BYTES", 200)
+    with pytest.raises(DasksomError, match=r"not so throughout \(near .*M\\xfcller.*as UTF-8"):
+        read(text(cells()).encode("cp1252"))
 
 
 def test_a_table_cut_short_after_opening_is_noticed(tmp_path, monkeypatch):

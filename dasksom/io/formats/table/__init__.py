@@ -1,10 +1,11 @@
 """Tables of spectra: delimited text and workbooks.
 
 The first rows settle how the table is laid out (`head`, `orientation`, `layout`). One scan then
-checks every row and collects the labels (`body`, `labels`). The values of a small table are parsed
+checks every row and collects the labels (`scan`, `labels`). The values of a small table are parsed
 at once, and those of a large one whenever they are read (`reader`).
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
@@ -13,14 +14,14 @@ import xarray as xr
 
 from dasksom.core.errors import DasksomError
 from dasksom.io.formats.table import workbook
-from dasksom.io.formats.table.body import Parser, Scan
 from dasksom.io.formats.table.cells import is_word
 from dasksom.io.formats.table.head import Head, read_head
 from dasksom.io.formats.table.labels import column_coords, row_coords
 from dasksom.io.formats.table.layout import channel_columns, check_known, spectrum_columns
 from dasksom.io.formats.table.orientation import axis_column, find_orientation
 from dasksom.io.formats.table.reader import TableReader
-from dasksom.io.formats.table.text import Span, TextFile, first_cells
+from dasksom.io.formats.table.scan import Scan
+from dasksom.io.formats.table.text import Span, TextFile, end_cells
 from dasksom.io.formats.table.wavelengths import find_wavelengths
 from dasksom.io.location import display_name, suffix_of
 from dasksom.io.request import Request
@@ -33,6 +34,9 @@ MOST_SPANS = 2**14
 HEAD_RECORDS = 1000
 HEAD_CHARACTERS = 2**22
 LEAST_HEAD_RECORDS = 24
+
+_WORD = re.compile(r"\w")
+_TOTAL = re.compile(r'[\s",;|]*(grand )?(totals?|sum):?"?[\t,;|]', re.IGNORECASE)
 
 Pieces = Iterator[tuple[Span, list[str]]]
 
@@ -47,7 +51,7 @@ def open_source(path: str, request: Request) -> Source:
         file = TextFile.at(path, request.storage_options)
         streamed = file if file.size > LARGEST_KEPT else None
         pieces = file.spans(max(SPAN_CHARACTERS, file.size // MOST_SPANS))
-    records, pieces = _peek(pieces)
+    records, pieces = _peek(_without_total(pieces))
     head = read_head(records, name, separator, request.decimal)
 
     sides = request.side_columns or ()
@@ -68,6 +72,21 @@ def open_source(path: str, request: Request) -> Source:
         column_coords(head, columns, scan, axis) if transposed else row_coords(head, columns, scan)
     )
     return Source(data, ("sample", "band"), coords=xr.Coordinates(coords), name=name)
+
+
+def _without_total(pieces: Pieces) -> Pieces:
+    """Turn a last row of totals into a comment."""
+    held: list[tuple[Span, list[str]]] = []
+    for span, records in pieces:
+        if any(map(_WORD.search, records)):
+            yield from held
+            held = []
+        held.append((span, records))
+    for _, records in held[:1]:
+        last = next((i for i in reversed(range(len(records))) if _WORD.search(records[i])), 0)
+        if records and _TOTAL.match(records[last]):
+            records[last] = "# total"
+    yield from held
 
 
 def _peek(pieces: Pieces) -> tuple[list[str], Pieces]:
@@ -94,18 +113,19 @@ def _side_row_test(head: Head, axis: int, sides: Sequence[str]) -> Callable[[str
         rows = zip(labels, head.body, strict=True)
         aside = [label for label, row in rows if all(map(is_word, filter(None, row.cells)))]
     named = {*aside, *sides}
-    return lambda record: first_cells(record, head.separator, axis + 1)[axis].strip() in named
+    return lambda record: end_cells([record], head.separator, axis + 1)[0][axis].strip() in named
 
 
 def _values(
     scan: Scan, pieces: Pieces, streamed: TextFile | None, *, transposed: bool
 ) -> StoredArray:
     """Scan the table, and return its values or, for a `streamed` file, their reader."""
-    head = scan.head
-    parser = Parser(head.name, head.separator, head.notation, np.array(scan.values))
     if streamed:
         index = [(span, len(scan.accept(records, span.first_line))) for span, records in pieces]
         spans, counts = zip(*index, strict=True)
-        return TableReader(streamed, parser, spans, counts, scan.skipped, transposed=transposed)
-    values = parser.parse(scan.accept([record for _, records in pieces for record in records], 1))
-    return np.ascontiguousarray(values.T if transposed else values)
+        return TableReader(
+            streamed, scan.parser(), spans, counts, scan.skipped, transposed=transposed
+        )
+    batches = [scan.accept(records, span.first_line) for span, records in pieces]
+    values = scan.parser().parse({line: text for rows in batches for line, text in rows.items()})
+    return np.array(values.T if transposed else values, order="C")

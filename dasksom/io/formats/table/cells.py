@@ -37,8 +37,9 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number, under either decimal mark."""
-    bare = _bare(cell)
-    return bool(_PLAIN.fullmatch(bare) or _GROUPED.fullmatch(bare))
+    return bool(
+        _PLAIN.fullmatch(cell) or _PLAIN.fullmatch(bare := _bare(cell)) or _GROUPED.fullmatch(bare)
+    )
 
 
 def is_word(cell: str) -> bool:
@@ -49,6 +50,17 @@ def is_word(cell: str) -> bool:
 def is_code(cell: str) -> bool:
     """Whether a cell's digits are an identifier, such as 007, rather than an amount."""
     return bool(_CODE.fullmatch(cell))
+
+
+def evident_decimal(cell: str) -> str | None:
+    """Return the decimal mark that a number shows, or rules out by grouping with the other."""
+    bare = _bare(cell)
+    if _EITHER.fullmatch(bare) or not is_number(bare):
+        return None
+    marks: list[str] = re.findall("[.,]", bare)
+    if len(marks) > 1 and marks[0] == marks[-1]:
+        return "," if marks[0] == "." else "."
+    return marks[-1] if marks else None
 
 
 def _bare(cell: str) -> str:
@@ -101,7 +113,7 @@ class Notation:
         With `names`, cells such as 1.10 are labels, and only whole numbers are converted.
         """
         codes, spellings = pd.factorize(np.array(cells, object))
-        distinct = [cell.strip() for cell in spellings]
+        distinct = [*map(str.strip, spellings)]
         column = np.array(distinct, object)
         if all(map(_INTEGER.fullmatch, distinct)):
             whole = [int(cell) for cell in distinct]
@@ -132,12 +144,11 @@ def find_notation(
         for bare in map(_bare, cells):
             if either := _EITHER.fullmatch(bare):
                 unclear.setdefault(either[1], f"{place} holds {bare!r}")
-            elif (grouped := _GROUPED.fullmatch(bare)) and grouped["group"] in ".,":
-                votes["," if grouped["group"] == "." else "."] += 1
-                groups = True
-            elif is_number(bare):
-                votes.update(mark for mark in ".," if mark in bare)
-                unmarked = unmarked or bare.lstrip("+-").isdigit()
+            elif mark := evident_decimal(bare):
+                votes[mark] += 1
+                groups = groups or bare.count(".") + bare.count(",") > 1
+            else:
+                unmarked = unmarked or is_number(bare)
     if votes or not unclear:
         return Notation(max(".,", key=lambda mark: votes[mark]), groups)
     # Three decimals throughout are a fixed format; beside plain 987, the mark may group thousands.

@@ -15,7 +15,8 @@ from dasksom.io.formats.table import series
 from dasksom.io.formats.table.cells import Notation, find_notation, is_missing, is_number, is_word
 from dasksom.io.formats.table.text import filled, find_separator, split
 
-SAMPLED_ROWS = 24
+SAMPLED_ROWS = (5, 24)
+SAMPLED_CELLS = 4000
 SAMPLED_VALUES = 1000
 _IDENTIFIER = re.compile(
     r"(?i:(?<![a-z])(id|index|name|sample|label|class)s?$|^(n[or]\.|#|unnamed: \d+)$)"
@@ -109,7 +110,8 @@ def read_head(
     records: Sequence[str], name: str, separator: str | None, decimal: str | None
 ) -> Head:
     """Find the headers and the body among a table's first records."""
-    separator = separator or find_separator(spread([*filter(str.strip, records)]))
+    texts = [*filter(str.strip, records)]
+    separator = separator or find_separator(spread(texts, max(map(len, texts), default=0) // 8 + 1))
     lines = filled(records, 1, separator)
     if separator == " ":  # the mark of a comment is not a cell of its own
         lines = {line: re.sub("^([#%]) ", "\\1\xa0", text) for line, text in lines.items()}
@@ -122,7 +124,7 @@ def read_head(
         raise DasksomError(f"{name} has no column of numbers. Is it a table of spectra?")
     places = [
         (f"{name}, line {row.line},", [row.cells[index] for index in numeric])
-        for row in spread(below)
+        for row in spread(below, width)
     ]
     notation = find_notation(places, separator, decimal)
 
@@ -156,10 +158,14 @@ def read_head(
     return Head(name, separator, notation, titles, headers, written, rows[end].line, body, numeric)
 
 
-def spread(items: Sequence[T]) -> list[T]:
-    """Return a few of the items, evenly spaced and always with the last."""
-    count = min(len(items), SAMPLED_ROWS)
+def spread(items: Sequence[T], width: int = 1) -> list[T]:
+    """Return some evenly spaced items, always with the last; fewer if each has many cells."""
+    count = min(len(items), _sample_size(width))
     return [items[index] for index in np.linspace(0, len(items) - 1, count, dtype=int)]
+
+
+def _sample_size(width: int) -> int:
+    return int(np.clip(SAMPLED_CELLS // width, *SAMPLED_ROWS))
 
 
 def _mostly_numbers(cells: Sequence[str]) -> bool:
@@ -168,13 +174,18 @@ def _mostly_numbers(cells: Sequence[str]) -> bool:
 
 def _is_numeric(rows: Sequence[Row], index: int) -> bool:
     cells = (row.cells[index] for row in rows)
-    some = list(islice((cell for cell in cells if not is_missing(cell)), SAMPLED_ROWS))
-    return bool(some) and 2 * sum(map(is_number, some)) >= len(some)
+    present = (cell for cell in cells if not is_missing(cell))
+    flags = [*map(is_number, islice(present, SAMPLED_ROWS[0]))]
+    if not all(flags):
+        flags += map(is_number, islice(present, SAMPLED_ROWS[1]))
+    return bool(flags) and 2 * sum(flags) >= len(flags)
 
 
 def _first_numbers(rows: Sequence[Row], name: str) -> tuple[int, int]:
     """Return the index of the first row that is rich in numbers, and the width of the table."""
-    sample = spread([row for row in rows if not row.is_comment])
+    sample = spread(
+        [row for row in rows if not row.is_comment], max([1, *(len(row.cells) for row in rows)])
+    )
     counts = [(len(row.cells), sum(map(is_number, row.cells))) for row in sample]
     weights: Counter[int] = Counter()
     for width, count in reversed(counts):
@@ -208,14 +219,14 @@ def _text_headers(
         cells = row.cells
         fits = len(cells) == width or not (row.is_comment or separator == " ")
         fits = fits or (len(cells) == width - 1 and not row.is_comment and 0 not in numeric)
-        return (
-            fits and _spans(row, numeric) and any(map(is_word, _under(row, numeric)[-width // 2 :]))
-        )
+        return fits and _spans(row, numeric) and any(map(is_word, _under(row, numeric)))
 
     ends = [index + 1 for index, row in enumerate(above) if is_header(row)]
     top = end = ends[-1] if ends else len(above)
     while top in ends and (top == end or _continues(above[top - 1], above[top])):
         top -= 1
+    while end > top + 1 and _has_values(_under(above[end - 1], numeric)):
+        end -= 1  # a spectrum with a word in it
     return top, end
 
 
@@ -235,7 +246,9 @@ def _is_axis(
     needed: int,
 ) -> bool:
     """Whether the first of `rows`, which is rich in numbers, heads the others."""
-    below = spread([row for row in rows[1:] if len(row.cells) == width and not row.is_comment])
+    below = spread(
+        [row for row in rows[1:] if len(row.cells) == width and not row.is_comment], width
+    )
     if not below:
         return bool(rows) and _is_title(rows[0].cells[0])
     row = rows[0]
@@ -279,10 +292,15 @@ def _unit_rows(rows: Sequence[Row], numeric: Sequence[int], width: int) -> int:
     """Count the rows without numbers that follow the headers: units, types and flags."""
     for count, row in enumerate(rows):
         cells = _under(row, numeric)
-        is_empty_spectrum = len(row.cells) == width and not any(map(is_word, cells))
-        if _mostly_numbers(cells) or (is_empty_spectrum and row.cells[0] not in ("class", "meta")):
+        flags = row.cells[0] in ("class", "meta") or set(row.cells) == {"", "-"}
+        is_empty_spectrum = len(row.cells) == width and not flags and not any(map(is_word, cells))
+        if is_empty_spectrum or _has_values(cells):
             return count
     return len(rows)
+
+
+def _has_values(cells: Sequence[str]) -> bool:
+    return sum(map(is_number, cells)) >= max(1, sum(map(is_word, cells)))
 
 
 def _uncommented(row: Row) -> Row:

@@ -8,10 +8,10 @@ import numpy as np
 
 from dasksom.core.errors import DasksomError
 from dasksom.io.formats._bands import wavelength_coord
-from dasksom.io.formats.table.body import Scan
 from dasksom.io.formats.table.head import Head, names_axis, names_samples
 from dasksom.io.formats.table.layout import Columns
 from dasksom.io.formats.table.orientation import refuse_long_form
+from dasksom.io.formats.table.scan import Scan
 from dasksom.io.formats.table.wavelengths import find_wavelengths, units_in
 
 Coords = dict[str, Any]
@@ -21,34 +21,28 @@ def row_coords(head: Head, columns: Columns, scan: Scan) -> Coords:
     """Label spectra that are in rows."""
     coords: Coords = {}
     for row, axis in columns.axes:
-        by_column = dict(zip(axis.positions, axis.values, strict=True))
-        title = " ".join(row.cells[index] for index in scan.cells if names_axis(row.cells[index]))
-        units = (
-            axis.units or units_in(title) or (None if coords else _units(head, columns.values[0]))
-        )
-        values = [by_column.get(index, np.nan) for index in columns.values]
-        coords[_unused("band", coords)] = wavelength_coord(values, units)["band"]
-    if not coords and head.headers:
+        if not axis.are_positions:
+            title = " ".join(filter(names_axis, (row.cells[index] for index in scan.cells)))
+            units = axis.units or units_in(title) or _units(head, columns.values[0])
+            by_column = dict(zip(axis.positions, axis.values, strict=True))
+            values = [by_column.get(index, np.nan) for index in columns.values]
+            coords[_unused("band", coords)] = wavelength_coord(values, units)["band"]
+    if head.headers and not columns.axes:
         coords["band"] = ("band", np.array([columns.title(index) for index in columns.values]))
-    sides: list[tuple[str, list[str]]] = []
-    for index, cells in scan.cells.items():
-        name = columns.names[index]
-        # The corner cell often describes the axis, and stands above the samples' names.
-        unnamed = (
-            not name
-            or name == "Unnamed: 0"
-            or bool(index == 0 and columns.axes and names_axis(name))
-        )
-        is_first = (
-            unnamed
-            and not sides
-            and (
-                index + 1 not in scan.cells or columns.names[index + 1] or index not in head.numeric
-            )
-        )
-        if name or any(map(str.strip, cells)):
-            sides.append(("sample" if is_first else columns.title(index), cells))
-    return _with_sides(coords, sides, head)
+
+    used = [i for i, cells in scan.cells.items() if columns.names[i] or any(map(str.strip, cells))]
+    titles = [columns.title(index) for index in used]
+    if used and _is_corner(head, columns, used):
+        titles[0] = "sample"
+    return _with_sides(coords, zip(titles, (scan.cells[i] for i in used), strict=True), head)
+
+
+def _is_corner(head: Head, columns: Columns, sides: Sequence[int]) -> bool:
+    """Whether the first side column names the samples, under no header or under the axis's."""
+    name = columns.names[sides[0]]
+    positions = all(i in sides and i in head.numeric and not columns.names[i] for i in (0, 1))
+    untitled = name in ("", "Unnamed: 0") or (bool(columns.axes) and names_axis(name))
+    return untitled and not positions and sides[0] < columns.values[0]
 
 
 def column_coords(head: Head, columns: Columns, scan: Scan, axis: int) -> Coords:

@@ -42,13 +42,12 @@ def channel_columns(head: Head, side_columns: Sequence[str]) -> Columns:
     names = _names(head)
     if axes:
         channels = axes[0][1].positions
+        _check_gaps(head, axes[0][0], channels, side_columns)
     else:
         channels = [index for index in _measured(head, names) if not _is_id(head, names, index)]
-    columns = Columns(names, channels, axes)
-    titles = [columns.title(index) for index in range(head.width)]
+    titles = [*map(Columns(names, channels, axes).title, range(head.width))]
     check_known(side_columns, titles, head.name)
-    channels[:] = [index for index in channels if titles[index] not in side_columns]
-    return columns
+    return Columns(names, [i for i in channels if titles[i] not in side_columns], axes)
 
 
 def spectrum_columns(head: Head, axis: int) -> Columns:
@@ -66,7 +65,9 @@ def spectrum_columns(head: Head, axis: int) -> Columns:
             titled and series.is_ordered(head.values(index))
         )
 
-    spectra = [index for index in _measured(head, names) if index > axis]
+    spectra = [
+        index for index in _measured(head, names) if index > axis or axis == head.numeric[-1]
+    ]
     return Columns(names, [index for index in spectra if not is_another_axis(index)], [])
 
 
@@ -77,6 +78,18 @@ def check_known(side_columns: Sequence[str], titles: Sequence[str], name: str) -
             f"{name} has no column {unknown[0]!r} for side_columns= (--side-columns). "
             f"It has {', '.join(titles[:12])}{', ...' * (len(titles) > 12)}."
         )
+
+
+def _check_gaps(head: Head, row: Row, channels: Sequence[int], named: Sequence[str]) -> None:
+    """Refuse a column of numbers amid the channels whose header looks like a spoilt wavelength."""
+    for index in sorted(set(head.numeric) - set(channels)):
+        cell = row.cells[index]
+        spoilt = is_missing(cell) or sum(map(str.isdigit, cell)) > 1
+        if channels[0] < index < channels[-1] and spoilt and cell not in named:
+            raise DasksomError(
+                f"{head.name}, line {row.line}, column {index + 1} holds {cell!r} among the "
+                "wavelengths. Correct it, or name it in side_columns= (--side-columns)."
+            )
 
 
 def _are_distinct(row: Row, columns: Sequence[int]) -> bool:

@@ -19,7 +19,7 @@ def axis_column(head: Head) -> int:
     """Return the column that would hold the spectral axis, were the spectra in columns."""
     titled = [
         index
-        for index in head.numeric[:AXIS_COLUMNS]
+        for index in head.numeric[:AXIS_COLUMNS] + head.numeric[-1:]
         if any(names_axis(row.cells[index]) for row in head.headers)
         and series.sweeps(head.values(index))
     ]
@@ -34,7 +34,7 @@ def find_orientation(head: Head) -> str:
     corner = " ".join(row.cells[axis] for row in head.headers).strip()
     titled = names_axis(corner) and not names_samples(corner)
     headers = [find_wavelengths(row.cells, head.notation.decimal) for row in head.headers]
-    across = any(found and not series.is_counter(found.values) for found in headers)
+    across = any(found and not series.is_counter(np.sort(found.values)) for found in headers)
     down = find_wavelengths(head.column(axis), head.notation.decimal)
     if down is None or 2 * len(down.positions) <= len(head.body):
         return (
@@ -44,14 +44,15 @@ def find_orientation(head: Head) -> str:
     values, counter = down.values, series.is_counter(down.values)
     if titled and not across and series.sweeps(values):
         before = [index for index in range(axis) if any(head.column(index))]
-        if not all(series.is_ordered(head.values(index)) for index in before):
+        is_last = axis == head.numeric[-1]
+        if not is_last and not all(series.is_ordered(head.values(index)) for index in before):
             refuse_long_form(head.name, corner)
         return "columns"
     stated = axis not in head.numeric  # as in 400 nm
     if not stated and not _stands_out(head, axis, values):
         return "rows"
     if across:
-        names_rows = counter or (corner and not titled) or not head.headers[0].cells[axis + 1]
+        names_rows = counter or (corner and not titled) or not any(head.headers[0].cells[:2])
         return "rows" if names_rows and not stated else _unclear(head, axis)
     if stated or head.width == 2 or down.positions[0] > 0:  # rows of classes come first
         return "columns"

@@ -1,17 +1,18 @@
 """A text table too large to keep, parsed a few spans at a time."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dasksom.core.errors import DasksomError
-from dasksom.io.formats.table.body import Parser
+from dasksom.io.formats.table.parser import Parser
 from dasksom.io.formats.table.text import Span, TextFile, filled
 from dasksom.io.source import Reader, Region
 
 # Parsing takes several times the memory of its text.
-BATCH_CHARACTERS = 2**22
+BATCH_CHARACTERS = 2**21
 
 
 class TableReader(Reader):
@@ -79,4 +80,6 @@ class TableReader(Reader):
                 f"{self.parser.name} has changed or was cut short since it was opened, at or after "
                 f"line {span.first_line}. Open it again."
             )
-        return dict(list(rows.items())[start - offset : stop - offset])
+        if start == offset and stop >= self.first_rows[end]:
+            return rows
+        return dict(islice(rows.items(), start - offset, stop - offset))

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple
@@ -17,7 +17,7 @@ from dasksom.io.location import StorageOptions, display_name, open_file
 SEPARATORS = "\t;|, "  # a tie goes to the earlier one
 # Tables hold too few words to tell one legacy code page from another.
 ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 iso8859-1".split()  # noqa: SIM905
-ENCODING_BYTES = 2**25
+ENCODING_BYTES = 2**24
 LONGEST_CELL = 2**17
 _OPEN_QUOTE = re.compile(r'(?:^|[\t;|,]) ?"(?:[^"]|"")*+$')
 
@@ -90,7 +90,14 @@ class TextFile:
             open_file(self.path, self.storage_options) as file,
             io.TextIOWrapper(file, self.encoding) as stream,
         ):
-            yield stream
+            try:
+                yield stream
+            except UnicodeDecodeError as error:
+                near = error.object[max(0, error.start - 20) : error.end + 20]
+                raise DasksomError(
+                    f"{display_name(self.path)} starts as {self.encoding} text, but is not so "
+                    f"throughout (near {near!r}). Save it again as UTF-8."
+                ) from None
 
 
 def _records(text: str) -> tuple[list[str], int | None]:
@@ -98,7 +105,9 @@ def _records(text: str) -> tuple[list[str], int | None]:
 
     A record of several lines is followed by empty ones, so that an index stays a line number.
     """
-    lines = text.removesuffix("\n").split("\n")
+    lines = text.split("\n")
+    if not lines[-1]:
+        lines.pop()
     unclosed = None
     for index, line in enumerate(lines if '"' in text else ()):
         odd = '"' in line and line.count('"') % 2
@@ -124,7 +133,10 @@ def split_quoted(record: str, separator: str) -> tuple[list[str], str | None]:
         return [], record
     end = record.find(separator, record.rfind('"'))
     quoted, rest = (record, None) if end < 0 else (record[:end], record[end + 1 :])
-    return next(csv.reader([quoted], delimiter=separator, skipinitialspace=True)), rest
+    try:
+        return next(csv.reader([quoted], delimiter=separator, skipinitialspace=True)), rest
+    except csv.Error:  # the quotes do not enclose cells, as when a wrong separator is tried
+        return [], record
 
 
 def split(record: str, separator: str) -> list[str]:
@@ -133,16 +145,15 @@ def split(record: str, separator: str) -> list[str]:
     return [cell.strip() for cell in quoted + ([] if rest is None else rest.split(separator))]
 
 
-def first_cells(record: str, separator: str, count: int) -> list[str]:
-    """Return a list that starts with a record's first `count` cells, without splitting it all."""
-    quoted, rest = split_quoted(record, separator)
-    return quoted if rest is None else quoted + rest.split(separator, count)
+def end_cells(records: Iterable[str], separator: str, count: int) -> list[list[str]]:
+    """Split records so far that `count` cells at the start, or ``-count`` at the end, are right."""
+    cut, cuts = str.split if count > 0 else str.rsplit, abs(count)
 
+    def with_quotes(record: str) -> list[str]:
+        quoted, rest = split_quoted(record, separator)
+        return quoted if rest is None else quoted + cut(rest, separator, cuts)
 
-def last_cells(record: str, separator: str, count: int) -> list[str]:
-    """Return a list that ends with a record's last `count` cells, without splitting it all."""
-    quoted, rest = split_quoted(record, separator)
-    return quoted if rest is None else quoted + rest.rsplit(separator, count)
+    return [with_quotes(text) if '"' in text else cut(text, separator, cuts) for text in records]
 
 
 def find_separator(records: Sequence[str]) -> str:
