@@ -244,6 +244,19 @@ def test_wavelengths_may_group_thousands(read, header):
     assert_array_equal(read(f"id;{header}\na;1;3;2\nb;6;4;5").band_labels, [990, 1000, 1010.5])
 
 
+def test_headers_keep_their_own_decimal_mark(read):
+    source = read("2.1818;2.203;2.2242\n0,56;0,27;0,16\n0,23;0,96;0,69\n0,3;0,1;0,2\n")
+    assert_array_equal(source.band_labels, [2.1818, 2.203, 2.2242])
+
+
+def test_a_few_bands_amid_like_counts_are_asked_about(read):
+    counts = np.random.default_rng(0).integers(0, 400, (20, 4)) + [500, 0, 1000, 500]
+    with pytest.raises(DasksomError, match="line 1, may hold wavelengths or a first spectrum"):
+        read(text([[490, 560, 665, 842], *counts]))
+    source = read(text([["490 nm", "560 nm", "665 nm", "842 nm"], *counts]))
+    assert_array_equal(values_of(source), counts)
+
+
 def test_a_second_header_row_is_another_axis(read):
     wavenumbers = 1e7 / WAVELENGTHS
     source = read(inserted(1, ["Wavenumber (cm-1)", "", "", *wavenumbers.tolist()]))

@@ -1,8 +1,8 @@
 """Tables of spectra: delimited text and workbooks.
 
-The first rows settle how the table is laid out (`head`, `orientation`, `layout`). One scan then
-checks every row and collects the labels (`scan`, `labels`). The values of a small table are parsed
-at once, and those of a large one whenever they are read (`reader`).
+The first rows settle how the table is laid out (`head`, `headers`, `orientation`, `layout`). One
+scan then checks every row and collects the labels (`scan`, `labels`). The values of a small
+table are parsed at once, and those of a large one whenever they are read (`parser`, `reader`).
 """
 
 import re

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -102,9 +102,13 @@ class Notation:
         value = float(bare.translate(_TO_PYTHON))
         return value / 100 if "%" in cell else value
 
-    def numbers(self, cells: Iterable[str]) -> NDArray[np.float64]:
-        """Return the values of cells, with NaN for all that are no numbers."""
-        settled = Notation(self.decimal, groups=True)
+    def numbers(self, cells: Sequence[str]) -> NDArray[np.float64]:
+        """Return the values of cells, with NaN for all that are no numbers.
+
+        Their own decimal mark prevails, for headers often differ in it from the rows below.
+        """
+        decimal = next(filter(None, map(evident_decimal, cells)), self.decimal)
+        settled = Notation(decimal, groups=True)
         return np.array([settled.number(cell) if is_number(cell) else np.nan for cell in cells])
 
     def side_column(self, cells: Sequence[str], *, names: bool = False) -> NDArray[Any]:
@@ -119,11 +123,11 @@ class Notation:
             whole = [int(cell) for cell in distinct]
             for dtype in (np.int64, np.uint64):
                 if np.iinfo(dtype).min <= min(whole) and max(whole) <= np.iinfo(dtype).max:
-                    return np.array(whole, dtype).take(codes)
+                    return np.asarray(np.array(whole, dtype)[codes])
         elif not names and not any(map(is_code, distinct)):
             with suppress(ValueError):
                 column = np.array([self.number(cell) for cell in distinct])
-        return column.take(codes)
+        return np.asarray(column[codes])
 
 
 _CHOOSE = "Give the decimal mark: decimal='.' or decimal=',' (--decimal)."

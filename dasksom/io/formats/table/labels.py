@@ -8,9 +8,10 @@ import numpy as np
 
 from dasksom.core.errors import DasksomError
 from dasksom.io.formats._bands import wavelength_coord
-from dasksom.io.formats.table.head import Head, names_axis, names_samples
+from dasksom.io.formats.table.head import Head
 from dasksom.io.formats.table.layout import Columns
 from dasksom.io.formats.table.orientation import refuse_long_form
+from dasksom.io.formats.table.rows import names_axis, names_samples
 from dasksom.io.formats.table.scan import Scan
 from dasksom.io.formats.table.wavelengths import find_wavelengths, units_in
 

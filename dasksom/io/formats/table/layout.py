@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from dasksom.core.errors import DasksomError
 from dasksom.io.formats.table import series
 from dasksom.io.formats.table.cells import is_code, is_missing
-from dasksom.io.formats.table.head import Head, Row, names_axis, names_samples
-from dasksom.io.formats.table.orientation import FEW_ROWS
+from dasksom.io.formats.table.head import Head
+from dasksom.io.formats.table.rows import FEW_ROWS, Row, names_axis, names_samples
 from dasksom.io.formats.table.wavelengths import Wavelengths, find_wavelengths
 
 

@@ -6,13 +6,12 @@ import numpy as np
 
 from dasksom.core.errors import DasksomError
 from dasksom.io.formats.table import series
-from dasksom.io.formats.table.head import Head, names_axis, names_samples, spread
-from dasksom.io.formats.table.wavelengths import find_wavelengths
+from dasksom.io.formats.table.head import Head
+from dasksom.io.formats.table.rows import FEW_ROWS, names_axis, names_samples, spread
+from dasksom.io.formats.table.wavelengths import LEAST_WAVELENGTH, find_wavelengths
 
 # An axis may follow a pixel number or another axis.
 AXIS_COLUMNS = 4
-# In fewer rows, a column that has no telling header falls in order by chance.
-FEW_ROWS = 5
 
 
 def axis_column(head: Head) -> int:
@@ -41,7 +40,8 @@ def find_orientation(head: Head) -> str:
             _unclear(head, axis) if titled and not across and axis not in head.numeric else "rows"
         )
 
-    values, counter = down.values, series.is_counter(down.values)
+    values = down.values
+    counter, whole = series.is_counter(values), series.is_whole(values)
     if titled and not across and series.sweeps(values):
         before = [index for index in range(axis) if any(head.column(index))]
         is_last = axis == head.numeric[-1]
@@ -49,18 +49,26 @@ def find_orientation(head: Head) -> str:
             refuse_long_form(head.name, corner)
         return "columns"
     stated = axis not in head.numeric  # as in 400 nm
-    if not stated and not _stands_out(head, axis, values):
+    # Under an empty corner stand labels of some kind; small whole ones are row numbers.
+    blank = bool(head.headers) and not corner
+    large = values.min() >= LEAST_WAVELENGTH
+    labels = blank and not across and (not whole or (large and series.is_ordered(values)))
+    if not (stated or labels or _stands_out(head, axis, values)):
         return "rows"
     if across:
         names_rows = counter or (corner and not titled) or not any(head.headers[0].cells[:2])
         return "rows" if names_rows and not stated else _unclear(head, axis)
     if stated or head.width == 2 or down.positions[0] > 0:  # rows of classes come first
         return "columns"
-    if head.headers and (counter or (names_samples(corner) and series.is_whole(values))):
-        return "rows" if series.is_consecutive(values) else _unclear(head, axis)
-    if head.headers and (not corner or names_samples(corner)) and not series.is_consecutive(values):
-        return "columns"
-    return _unclear(head, axis)
+    if series.is_consecutive(values):
+        numbers_rows = head.headers and (counter or names_samples(corner))
+        return "rows" if numbers_rows else _unclear(head, axis)
+    measured = not whole or (blank and series.is_smooth(values))
+    return (
+        "columns"
+        if large and measured and (blank or names_samples(corner))
+        else _unclear(head, axis)
+    )
 
 
 def refuse_long_form(name: str, title: str) -> NoReturn:

@@ -8,8 +8,9 @@ import numpy as np
 
 from dasksom.core.errors import DasksomError
 from dasksom.io.formats.table.cells import is_number
-from dasksom.io.formats.table.head import Head, Row
+from dasksom.io.formats.table.head import Head
 from dasksom.io.formats.table.parser import Parser
+from dasksom.io.formats.table.rows import Row
 from dasksom.io.formats.table.text import end_cells, filled, split, split_quoted
 
 

@@ -45,11 +45,6 @@ def is_whole(values: Series) -> bool:
     return not (values % 1 > 0).any()
 
 
-def alone_in_order(values: Series, others: Series) -> bool:
-    """Whether `values` is ordered, and hardly any row of `others` is."""
-    return is_ordered(values) and sum(map(is_ordered, others)) <= len(others) / 10
-
-
 def signs_of_axis(values: Series, spectra: Series) -> int:
     """Count the ways in which a row is like an axis and unlike the `spectra` below it."""
     measured = spectra[np.isfinite(spectra)]
@@ -57,12 +52,21 @@ def signs_of_axis(values: Series, spectra: Series) -> int:
         return 0
     low, high = np.percentile(measured, [1, 99])
     margin = 2 * (high - low)
+    ordered, steps = is_ordered(values), np.diff(values)
+    smooth = is_smooth(values) and (values.size > 3 or bool(np.ptp(steps) < abs(steps[0]) / 100))
+    steady = ordered and (smooth or len(set(np.sign(steps))) == 1)
     return sum(
         [
-            is_ordered(values),
-            values.size >= LONG and alone_in_order(values, spectra),
+            ordered,
+            steady and values.size >= LONG and sum(map(is_ordered, spectra)) <= len(spectra) / 10,
             measured.size >= LONG and not low - margin <= np.median(values) <= high + margin,
-            is_whole(values) and not is_whole(measured),
-            is_ordered(values) and is_smooth(values) and not any(map(is_smooth, spectra)),
+            is_whole(values) != is_whole(measured),
+            smooth and not any(map(is_smooth, spectra)),
         ]
     )
+
+
+def could_be_bands(values: Series, spectra: Series) -> bool:
+    """Whether a short row of whole numbers, such as 490 560 665 842, is ordered as no other is."""
+    is_candidate = values.size > 3 and is_whole(values) and is_ordered(values)
+    return is_candidate and len(spectra) > LONG and not any(map(is_ordered, spectra))

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
-import chardet
-
 from dasksom.core.errors import DasksomError
 from dasksom.io.formats.table.cells import is_number
 from dasksom.io.location import StorageOptions, display_name, open_file
@@ -42,6 +40,8 @@ class TextFile:
     @classmethod
     def at(cls, path: str, storage_options: StorageOptions) -> "TextFile":
         """Return the text file at `path`."""
+        import chardet  # slow to import, and of no use to DataFrames
+
         with open_file(path, storage_options) as file:
             start = file.read(ENCODING_BYTES)
             size = file.seek(0, io.SEEK_END)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dasksom.io.formats.table.cells import Notation, evident_decimal, is_number
+from dasksom.io.formats.table.cells import Notation, is_number
 
 _UNIT = r"nm|[uµμ]m|cm\^?[-.]1|cm[-⁻]¹|1/cm|k?eV|[GT]?Hz|ppm|Å|m/z"
 _UNIT_IN_TEXT = re.compile(rf"(?<![^\W_])({_UNIT})(?![^\W_])", re.IGNORECASE)
@@ -55,7 +55,7 @@ def find_wavelengths(headers: Sequence[str], decimal: str = ".") -> Wavelengths 
     (prefix, unit), count = Counter(styles.values()).most_common(1)[0]
     positions = [i for i, style in styles.items() if style == (prefix, unit)]
     numbers = ["-" * bool(numbered[i]["sign"]) + numbered[i]["number"] for i in positions]
-    values = Notation(next(filter(None, map(evident_decimal, numbers)), decimal)).numbers(numbers)
+    values = Notation(decimal).numbers(numbers)
     counts = not (values % 1).any() and 0 <= values.min() < LEAST_WAVELENGTH
     stated = unit or not prefix or (_PREFIX.fullmatch(prefix) and not counts)
     in_order = count > 2 and len(set(np.sign(np.diff(values)))) == 1
