@@ -12,6 +12,8 @@ import zarr
 from astropy.io import fits
 
 from dasksom.io.formats import open_path
+from dasksom.io.lazy import lazy_decoded
+from dasksom.io.regions import read_region, whole
 from dasksom.io.request import Request
 
 CUBE = np.random.default_rng(0).integers(1, 3000, (37, 21, 18)).astype("int16")
@@ -25,12 +27,11 @@ def opened(path, **options):
 
 
 def stored(source, region=None):
-    region = region or tuple(slice(0, size) for size in source.data.shape)
-    return source.data[region] if isinstance(source.data, np.ndarray) else source.data.read(region)
+    return read_region(source.data, region or whole(source.data.shape))
 
 
 def decoded(source):
-    return source.encoding.decode(stored(source))
+    return lazy_decoded(source).compute()
 
 
 def epsg_of(source):

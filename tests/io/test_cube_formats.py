@@ -73,6 +73,7 @@ def test_truncated_file_is_named(tmp_path, name):
         opened(path)
 
 
+@pytest.mark.filterwarnings("ignore:File may have been truncated")
 @pytest.mark.parametrize("name", [name for name in LAZY if not name.endswith(".zspy")])
 def test_file_truncated_after_opening_is_named(tmp_path, name):
     path = tmp_path / name

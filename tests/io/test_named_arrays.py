@@ -52,10 +52,15 @@ def test_conventional_name_wins(save):
     np.testing.assert_array_equal(stored(opened(save(spectra=CUBE[0], photo=CUBE))), CUBE[0])
 
 
+def test_errors_and_targets_are_passed_over(save):
+    path = save(X=CUBE[0], X_err=CUBE[1], Y=CUBE[2, :, :3], wavelength=WAVELENGTHS)
+    np.testing.assert_array_equal(stored(opened(path)), CUBE[0])
+
+
 def test_matlab_struct_and_names(tmp_path):
     names = ["löss", "dry grass"]
     fields = {"X": CUBE[0, :2], "cells": np.array(names, object), "chars": names}
-    path = write_matlab5(tmp_path / "a.mat", corn=fields, wheat={"X": CUBE[1]})
+    path = write_matlab5(tmp_path / "a.mat", corn=fields, wheat={"X": CUBE[1]}, empty={})
     source = opened(path, variable="corn.X")
     np.testing.assert_array_equal(stored(source), CUBE[0, :2])
     assert source.coords["cells"].values.tolist() == source.coords["chars"].values.tolist() == names

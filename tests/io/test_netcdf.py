@@ -11,7 +11,10 @@ DIMS = ("y", "x", "wavelength")
 
 @pytest.mark.parametrize("suffix", [".nc", ".h5"])
 def test_emit_layout(tmp_path, suffix):
-    swath, latitude = ("downtrack", "crosstrack"), CUBE[..., 0] / 100
+    swath, latitude = (
+        ("downtrack", "crosstrack"),
+        np.where(CUBE[..., 0] < 99, np.nan, CUBE[..., 0] / 100),
+    )
     reflectance = np.where(CUBE < 50, np.nan, CUBE / 4096).astype("f4")
     groups = {
         "/": {"reflectance": ((*swath, "bands"), reflectance, {}, {"_FillValue": -9999})},
@@ -21,7 +24,7 @@ def test_emit_layout(tmp_path, suffix):
             "good_wavelengths": ("bands", (np.arange(18) != 5).astype("u1")),
         },
         "location": {
-            "lat": (swath, latitude),
+            "lat": (swath, latitude, {}, {"_FillValue": -9999}),
             "glt_x": (("ortho_y", "ortho_x"), np.ones((50, 40))),
         },
     }
@@ -44,16 +47,17 @@ def test_emit_layout(tmp_path, suffix):
 class TestConventions:
     def test_packed_cube_with_grid_mapping(self, tmp_path, engine):
         attrs = {"scale_factor": 0.25, "add_offset": -3.0, "_FillValue": CUBE[0, 0, 0]}
-        attrs |= {"grid_mapping": "crs", "ancillary_variables": "uncertainty"}
+        attrs |= {"grid_mapping": "crs", "ancillary_variables": "noise"}
         crs = ((), np.int32(0), {"crs_wkt": rasterio.CRS.from_epsg(32633).to_wkt()})
-        variables = {"Rrs": (DIMS, CUBE, attrs), "uncertainty": (DIMS, CUBE // 2), "crs": crs}
+        variables = {"Rrs": (DIMS, CUBE, attrs), "noise": (DIMS, CUBE // 2), "crs": crs}
+        variables["Rrs_unc"] = variables["noise"]
         xr.Dataset(variables, {"x": np.arange(21.0)}).to_netcdf(tmp_path / "a.nc", engine=engine)
         source = opened(tmp_path / "a.nc")
         expected = xr.load_dataset(tmp_path / "a.nc", engine=engine)
         np.testing.assert_array_equal(decoded(source), expected["Rrs"])
         np.testing.assert_array_equal(source.coords["x"], expected["x"])
         assert epsg_of(source) == 32633
-        other = opened(tmp_path / "a.nc", variable="uncertainty")
+        other = opened(tmp_path / "a.nc", variable="noise")
         np.testing.assert_array_equal(stored(other), CUBE // 2)
 
     def test_table_with_names_and_times(self, tmp_path, engine):

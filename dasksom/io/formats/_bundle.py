@@ -1,10 +1,10 @@
 """Files of loose named arrays: which one holds the spectra, and what the others say about it."""
 
 import math
-import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from dasksom.io.choosing import (
 from dasksom.io.formats._bands import wavelength_coord
 
 MAIN_NAME = re.compile(r"spectra|data|(data_?)?cube|(\w+_)?(reflectance|radiance)(_data)?")
+SIDE_NAME = re.compile(r"(.*_)?(unc|uncertainty|err|error|std|i?var|variance|mask|flags?|quality)")
 NOT_POSITIONS = re.compile(r"fwhm|width|good|bad|mask|flag|window|name|err|unc|gain|offset|scale")
 COUNTER = re.compile(r"(band|channel|chan)s?(_?(index|numbers?|ids?))?")
 GOOD_BANDS = ("bbl", "good_bands", "good_wavelengths")
@@ -87,12 +88,19 @@ def arrange(
     return Layout(key, axes, dims, coords)
 
 
+def likeliest_by_name(keys: list[str]) -> list[str]:
+    """Keep the arrays named as a product's main one is; else those not named as errors or masks."""
+    main = [key for key in keys if MAIN_NAME.fullmatch(_leaf(key).lower())]
+    return main or [key for key in keys if not SIDE_NAME.fullmatch(_leaf(key).lower())] or keys
+
+
 def _choose_spectra(members: Mapping[str, Member], variable: str | None, name: str) -> str:
     arrays = {key: member for key, member in members.items() if member.is_real and member.shape}
     tables = [key for key in arrays if len(arrays[key].extent) > 1]
-    named = [key for key in tables if MAIN_NAME.fullmatch(_leaf(key).lower())] or tables
+    named = likeliest_by_name(tables)
     most = max((len(arrays[key].extent) for key in named), default=0)
     candidates = [key for key in named if len(arrays[key].extent) == most]
+    candidates = [key for key in candidates if _wavelength_vectors(members, key)] or candidates
     shapes = {key: member.shape for key, member in arrays.items()}
     return choose_variable(shapes, variable, name, candidates=candidates)
 
@@ -110,8 +118,8 @@ def _wavelength_vectors(members: Mapping[str, Member], key: str) -> list[str]:
     ]
 
     def rank(other: str) -> tuple[bool, int]:
-        shared_path = os.path.commonprefix([other.split("/"), key.split("/")])
-        return bool(COUNTER.fullmatch(_leaf(other).lower())), -len(shared_path)
+        shared_groups = set(PurePosixPath(other).parents) & set(PurePosixPath(key, "_").parents)
+        return bool(COUNTER.fullmatch(_leaf(other).lower())), -len(shared_groups)
 
     return sorted(found, key=rank)
 

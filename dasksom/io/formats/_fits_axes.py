@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dasksom.io.choosing import is_spectral_name
+from dasksom.io.extras import require
 from dasksom.io.formats._bands import wavelength_coord
 
 SPECTRAL_TYPE = re.compile(r"FREQ|ENER|WAV|AWAV|VRAD|VOPT|ZOPT|VELO|FELO|BETA|LAMBDA")
@@ -36,9 +37,7 @@ def axis_coord(hdus: Any, hdu: Any, axis: int) -> dict[str, Any]:
     if listed := _wavelength_hdu(hdus, len(pixels)):
         return wavelength_coord(listed[0].data, listed[0].header.get("BUNIT", units))
     if STANDARD_TYPE.fullmatch(kind):
-        from astropy.wcs import WCS
-
-        wcs = WCS(hdu.header, hdus)
+        wcs = require("astropy.wcs", extra="fits", purpose="Reading FITS").WCS(hdu.header, hdus)
         points = np.tile(wcs.wcs.crpix - 1, (len(pixels), 1))
         points[:, number - 1] = pixels
         values = wcs.wcs_pix2world(points, 0)[:, number - 1]

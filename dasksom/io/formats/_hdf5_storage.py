@@ -21,13 +21,15 @@ LEAST_SENTINEL = 999
 
 
 @contextmanager
-def open_hdf5(path: str, storage_options: StorageOptions) -> Iterator[Any]:
-    """Open an h5py file, with no chunk cache and the messages of `reading`."""
+def open_hdf5(
+    path: str, storage_options: StorageOptions, chunk_cache: int = 2**20
+) -> Iterator[Any]:
+    """Open an h5py file, with the messages of `reading`. Its cache is freed when it closes."""
     h5py = require("h5py", extra="hdf5", purpose="Reading HDF5")
     require("hdf5plugin", extra="hdf5", purpose="Reading HDF5")  # registers Blosc, Zstd and more
     with reading(path), ExitStack() as stack:
         target = stack.enter_context(open_file(path, storage_options)) if is_url(path) else path
-        yield stack.enter_context(h5py.File(target, "r", rdcc_nbytes=0))
+        yield stack.enter_context(h5py.File(target, "r", rdcc_nbytes=chunk_cache))
 
 
 def datasets_of(file: Any) -> dict[str, Any]:
@@ -62,8 +64,7 @@ def dataset_reader(
     path: str, dataset: Any, axes: Sequence[int], storage_options: StorageOptions
 ) -> Reader:
     """Return a reader that presents the stored axes of an open dataset in the order `axes`."""
-    import h5py
-
+    h5py = require("h5py", extra="hdf5", purpose="Reading HDF5")
     offset = dataset.id.get_offset() if dataset.id.get_storage_size() else None
     if offset is None or dataset.id.get_type() != h5py.h5t.py_create(dataset.dtype):
         return Hdf5Reader(path, dataset, axes, storage_options)
@@ -93,7 +94,9 @@ class Hdf5Reader(Reader):
 
     def read(self, region: Region) -> NDArray[Any]:
         """Return the stored values in `region`, in the file's memory and byte order."""
-        with open_hdf5(self.path, self.storage_options) as file:
+        # A plain chunk that does not fit the cache is read a row at a time, far more slowly.
+        one_chunk = math.prod(self.chunks) * self.dtype.itemsize
+        with open_hdf5(self.path, self.storage_options, chunk_cache=one_chunk) as file:
             try:
                 values: NDArray[Any] = file[self.key][self._as_stored(region)]
             except OSError as error:

@@ -34,8 +34,8 @@ STORED_AXES = {
 DATA_TYPES = {"1": "u1", "2": "i2", "3": "i4", "4": "f4", "5": "f8"}
 DATA_TYPES |= {"12": "u2", "13": "u4", "14": "i8", "15": "u8"}
 BYTE_ORDERS = {"0": "<", "1": ">"}
-DATA_SUFFIXES = ("", ".img", ".dat", ".raw", ".sli", ".bsq", ".bil", ".bip", ".bin", ".hyspex")
-DATA_SUFFIXES += (".cube", ".cue", ".envi", ".esl", ".float", ".lib", ".rfl", ".sc")
+DATA_SUFFIXES = ["", ".img", ".dat", ".raw", ".sli", ".bsq", ".bil", ".bip", ".bin", ".hyspex"]
+DATA_SUFFIXES += [".cube", ".cue", ".envi", ".esl", ".float", ".lib", ".rfl", ".sc"]
 MAP_FIELDS = ("map info", "projection info", "coordinate system string")
 MAX_PADDING = 2**16
 
@@ -60,7 +60,7 @@ class Header:
     def numbers(self, key: str, count: int, default: float = math.nan) -> NDArray[np.float64]:
         """Return a field of `count` numbers."""
         try:
-            values = np.array(self.texts(key) or [default] * count, np.float64)
+            values = np.array(self.texts(key) or np.full(count, default), np.float64)
         except ValueError as error:
             raise self.fault(key, f"is not numeric ({error})") from None
         if len(values) != count:
@@ -147,10 +147,11 @@ def _reader(path: str, header: Header, request: Request) -> RawReader:
     dtype = header.choice("byte order", BYTE_ORDERS, "0") + header.choice("data type", DATA_TYPES)
     one_band = header.count("bands") == 1
     stored: tuple[str, ...]
+    shown: tuple[str, ...]
     if one_band and "spectral library" in header.text("file type").lower():
         stored = shown = CUBE_AXES[:2]
     else:
-        stored, shown = header.choice("interleave", STORED_AXES, "bsq" * one_band), CUBE_AXES[:]
+        stored, shown = header.choice("interleave", STORED_AXES, "bsq" * one_band), CUBE_AXES
     return RawReader(
         path,
         [header.count(axis) for axis in stored],

@@ -17,6 +17,7 @@ from dasksom.io.formats._bands import band_name_coord, one_or_each, wavelength_c
 from dasksom.io.formats._truncation import check_size
 from dasksom.io.georeference import grid_coords, open_raster
 from dasksom.io.location import StorageOptions, display_name, filesystem, is_url, reading
+from dasksom.io.regions import extent
 from dasksom.io.request import Request
 from dasksom.io.source import Reader, Region, Source
 
@@ -45,10 +46,9 @@ class TiffReader(Reader):
         self._check_size()
 
     def read(self, region: Region) -> NDArray[Any]:
-        """Return the stored values in `region`, masked where the file's mask band says so."""
-        window = tuple((part.start, part.stop) for part in region[:2])
-        bands = range(region[2].start, region[2].stop)
-        height, width, depth = (part.stop - part.start for part in region)
+        """Return the stored values in `region`; 0 where the file's mask band hides them."""
+        window, bands = _window(region), range(region[2].start, region[2].stop)
+        height, width, depth = extent(region)
         # In the file's own order, GDAL copies whole runs.
         if self.by_pixel:
             values = np.empty((height, width, depth), self.dtype)
@@ -64,10 +64,16 @@ class TiffReader(Reader):
             return values
         with _open_page(self.path, self.pages[0], self.storage_options) as page:
             self._fill(planes, page, [band + 1 for band in bands], window)
-            if self.masked:
-                hidden = page.read_masks(1, window=window)[..., None] == 0
-                return np.ma.array(values, mask=np.broadcast_to(hidden, values.shape))
+        if (hidden := self.unwritten(region)) is not None:
+            values[hidden] = 0
         return values
+
+    def unwritten(self, region: Region) -> NDArray[np.bool_] | None:
+        """Flag the pixels that the file's mask band hides."""
+        if not self.masked:
+            return None
+        with _open_page(self.path, self.pages[0], self.storage_options) as page:
+            return np.asarray(page.read_masks(1, window=_window(region)) == 0)
 
     def _fill(self, out: NDArray[Any], page: Any, bands: int | list[int], window: Any) -> None:
         try:
@@ -100,6 +106,10 @@ def open_source(path: str, request: Request) -> Source:
     return Source(reader, default_dims(3), encoding, xr.Coordinates(coords), display_name(path))
 
 
+def _window(region: Region) -> tuple[tuple[int, int], ...]:
+    return tuple((part.start, part.stop) for part in region[:2])
+
+
 @contextmanager
 def _open_page(path: str, page: int, storage_options: StorageOptions) -> Iterator[Any]:
     rasterio = require("rasterio", extra="geotiff", purpose="Reading GeoTIFF")
@@ -110,8 +120,11 @@ def _open_page(path: str, page: int, storage_options: StorageOptions) -> Iterato
     # Direct reading spares uncompressed files the block cache; listing a big folder is slow.
     settings = rasterio.Env(GTIFF_DIRECT_IO=True, GDAL_DISABLE_READDIR_ON_OPEN=True)
     name = inner if page == 1 else f"GTIFF_DIR:{page}:{inner}"
-    with reading(path), settings, open_raster(name, driver="GTiff", **options) as dataset:
-        yield dataset
+    with reading(path), settings:
+        if not is_url(path):
+            system.info(inner)  # GDAL's error does not tell a missing file from a damaged one
+        with open_raster(name, driver="GTiff", **options) as dataset:
+            yield dataset
 
 
 def _choose_pages(path: str, request: Request) -> list[int]:

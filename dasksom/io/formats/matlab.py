@@ -47,11 +47,18 @@ def _loaded_members(contents: dict[str, Any], prefix: str = "") -> Iterator[tupl
         if values.dtype.names and values.size == 1:
             fields = {field: values[field].item() for field in values.dtype.names}
             yield from _loaded_members(fields, f"{prefix}{key}/")
-        elif values.dtype == object and all(cell.dtype.kind == "U" for cell in values.flat):
-            yield prefix + key, Member.of(np.array(["".join(cell) for cell in values.flat], str))
+        elif values.dtype == object and all(map(_is_loaded_text, values.flat)):
+            yield (
+                prefix + key,
+                Member.of(np.array(["".join(cell.flat) for cell in values.flat], str)),
+            )
         else:
             is_text = values.dtype.kind == "U"
             yield prefix + key, Member.of(np.char.rstrip(values) if is_text else values)
+
+
+def _is_loaded_text(cell: Any) -> bool:
+    return isinstance(cell, np.ndarray) and cell.dtype.kind == "U"
 
 
 def _hdf5_members(file: Any) -> Iterator[tuple[str, Member]]:

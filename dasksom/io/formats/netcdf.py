@@ -16,6 +16,7 @@ from dasksom.core.errors import DasksomError
 from dasksom.io.choosing import choose_spectra, spectral_axis, spectral_last
 from dasksom.io.conventions import encoding_from, source_coords
 from dasksom.io.extras import require
+from dasksom.io.formats._bundle import likeliest_by_name
 from dasksom.io.formats._hdf5_storage import dataset_encoding, dataset_reader, open_hdf5
 from dasksom.io.lazy import lazy_stored
 from dasksom.io.location import display_name, is_url, open_file, reading
@@ -23,6 +24,15 @@ from dasksom.io.request import Request
 from dasksom.io.source import Reader, Region, Source
 
 POSITIONS = ("lat", "lon", "latitude", "longitude")
+# xarray.open_groups pays no heed to decode_cf=False.
+DECODERS = (
+    "mask_and_scale",
+    "concat_characters",
+    "decode_coords",
+    "decode_times",
+    "decode_timedelta",
+)
+RAW: dict[str, Any] = dict.fromkeys(DECODERS, False)
 
 
 class ClassicReader(Reader):
@@ -57,7 +67,10 @@ def open_source(path: str, request: Request) -> Source:
     """Open the variable that holds the spectra, with its coordinates from any group."""
     name = display_name(path)
     with open_file(path, request.storage_options) as file:
-        is_classic = file.read(3) == b"CDF"
+        signature = file.read(4)
+    is_classic = signature.startswith(b"CDF")
+    if signature == b"CDF\x05":
+        raise DasksomError(f"{name} is in the CDF-5 format. Convert it with `nccopy -k nc4`.")
     if is_classic and is_url(path):
         raise DasksomError(f"{name} is in the classic NetCDF format. Download it first.")
 
@@ -80,7 +93,9 @@ def open_source(path: str, request: Request) -> Source:
             variable = variables[other]
             if variable.ndim > 1 and variable.dtype.kind in "iuf":  # as large as an image
                 image = lazy_stored(stored(other, tuple(range(variable.ndim)))[0])
-                beside[posixpath.basename(other)] = variable.copy(data=image)
+                beside[posixpath.basename(other)] = xr.Variable(
+                    variable.dims, image, variable.attrs
+                )
             else:
                 beside[posixpath.basename(other)] = variable.compute()
         reader, encoding = stored(key, axes)
@@ -97,10 +112,10 @@ def _open_variables(
     """Yield every variable of the file, undecoded and unread, by its path."""
     with open_file(path, request.storage_options) as file:
         if is_classic:
-            groups = {"/": xr.open_dataset(path, engine="scipy", decode_cf=False)}
+            groups = {"/": xr.open_dataset(path, engine="scipy", **RAW)}
         else:
             require("h5netcdf", extra="netcdf", purpose="Reading NetCDF")
-            groups = xr.open_groups(file, engine="h5netcdf", decode_cf=False, phony_dims="sort")
+            groups = xr.open_groups(file, engine="h5netcdf", phony_dims="sort", **RAW)
         try:
             yield {
                 posixpath.join(folder, str(key)).lstrip("/"): variable
@@ -120,14 +135,16 @@ def _choose(variables: dict[str, xr.Variable], request: Request, name: str) -> s
         for role in ("ancillary_variables", "bounds", "coordinates")
         for word in str(variable.attrs.get(role, "")).split()
     }
-    arrays = {
-        key: variable
+    keys = [
+        key
         for key, variable in variables.items()
-        if request.variable
-        or (variable.dtype.kind in "biuf" and posixpath.basename(key) not in describing)
-    }
-    shapes = {key: variable.shape for key, variable in arrays.items()}
-    return choose_spectra(shapes, {key: v.dims for key, v in arrays.items()}, request, name)
+        if variable.dtype.kind in "biuf"
+        and variable.ndim > 1
+        and posixpath.basename(key) not in describing
+    ]
+    keys = list(variables) if request.variable else likeliest_by_name(keys)
+    shapes = {key: variables[key].shape for key in keys}
+    return choose_spectra(shapes, {key: variables[key].dims for key in keys}, request, name)
 
 
 def _companions(variables: dict[str, xr.Variable], key: str) -> Iterator[str]:
