@@ -250,7 +250,7 @@ def test_headers_keep_their_own_decimal_mark(read):
 
 
 def test_a_few_bands_amid_like_counts_are_asked_about(read):
-    counts = np.random.default_rng(0).integers(0, 400, (20, 4)) + [500, 0, 1000, 500]
+    counts = np.random.default_rng(0).integers(0, 400, (20, 4)) + np.array([500, 0, 1000, 500])
     with pytest.raises(DasksomError, match="line 1, may hold wavelengths or a first spectrum"):
         read(text([[490, 560, 665, 842], *counts]))
     source = read(text([["490 nm", "560 nm", "665 nm", "842 nm"], *counts]))

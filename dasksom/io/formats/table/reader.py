@@ -12,7 +12,7 @@ from dasksom.io.formats.table.text import Span, TextFile, filled
 from dasksom.io.source import Reader, Region
 
 # Parsing takes several times the memory of its text.
-BATCH_CHARACTERS = 2**21
+BATCH_CHARACTERS = 2**22
 
 
 class TableReader(Reader):
