@@ -5,7 +5,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import fsspec
 import numpy as np
 import pytest
 from cube_files import CUBE, WAVELENGTHS, WRITERS, decoded, epsg_of, opened, stored
@@ -83,22 +82,9 @@ def test_file_truncated_after_opening_is_named(tmp_path, name):
         stored(source)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "bil-big.img",
-        "deflate-tiles.tif",
-        "gzip.h5",
-        "zlib.nc",
-        "plain.fits",
-        "v73.mat",
-        "stored.npz",
-    ],
-)
+@pytest.mark.parametrize("name", sorted(WRITERS.keys() - {"classic.nc", "records.nc"}))
 def test_cube_at_a_url(tmp_path, name):
-    given = WRITERS[name](tmp_path / name)
-    fsspec.filesystem("memory").put(f"{tmp_path}/", f"/{tmp_path.name}", recursive=True)
-    source = opened(f"memory://{tmp_path.name}/{given.name}")
+    source = opened(f"local://{WRITERS[name](tmp_path / name)}")
     np.testing.assert_array_equal(decoded(source), CUBE)
 
 

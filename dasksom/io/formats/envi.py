@@ -1,11 +1,12 @@
 """ENVI cubes and spectral libraries: a text header beside a raw data file."""
 
+import itertools
 import math
 import re
 import tempfile
 import warnings
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,7 +19,15 @@ from dasksom.io.choosing import default_dims
 from dasksom.io.extras import require
 from dasksom.io.formats._bands import band_name_coord, one_or_each, wavelength_coord
 from dasksom.io.georeference import map_info_coords
-from dasksom.io.location import display_name, exists, filesystem, open_file, reading, suffix_of
+from dasksom.io.location import (
+    display_name,
+    exists,
+    filesystem,
+    is_url,
+    open_file,
+    reading,
+    suffix_of,
+)
 from dasksom.io.raw import RawReader
 from dasksom.io.request import Request
 from dasksom.io.source import Source
@@ -106,23 +115,27 @@ def open_source(path: str, request: Request) -> Source:
 
 
 def _header_path(path: str, request: Request) -> str:
-    stems = (path, path[: len(path) - len(suffix_of(path))])
-    for header in (stem + suffix for stem in stems for suffix in (".hdr", ".HDR")):
-        if exists(header, request.storage_options):
+    for old, new in itertools.product(("", suffix_of(path)), (".hdr", ".HDR")):
+        if exists(header := _respelt(path, old, new), request.storage_options):
             return header
     raise DasksomError(f"{display_name(path)} needs its ENVI header (.hdr) in the same folder.")
 
 
 def _data_path(header: str, request: Request) -> str:
-    system, stem = filesystem(header[: -len(".hdr")], request.storage_options)
-    for spell in (str.lower, str.upper):
-        with reading(header):
-            suffixes = [spell(end) for end in DATA_SUFFIXES if system.isfile(stem + spell(end))]
-        found = [header[: -len(".hdr")] + suffix for suffix in suffixes]
-        if len(found) == 1 or (found and suffixes[0] == "" and suffix_of(stem) in DATA_SUFFIXES):
+    def is_file(path: str) -> bool:
+        with reading(path):
+            system, inner = filesystem(path, request.storage_options)
+            return bool(system.isfile(inner))
+
+    bare = _respelt(header, ".hdr", "")
+    if suffix_of(bare) in DATA_SUFFIXES[1:] and is_file(bare):
+        return bare
+    for suffixes in (DATA_SUFFIXES, map(str.upper, DATA_SUFFIXES)):
+        found = [path for suffix in suffixes if is_file(path := _respelt(bare, "", suffix))]
+        if len(found) == 1:
             return found[0]
         if found:
-            names = ", ".join(PurePosixPath(display_name(path)).name for path in found)
+            names = ", ".join(Path(display_name(path)).name for path in found)
             raise DasksomError(
                 f"{display_name(header)} could describe any of {names}. Give the data file's path."
             )
@@ -130,6 +143,12 @@ def _data_path(header: str, request: Request) -> str:
         f"{display_name(header)} has no data file beside it. Give the data file's path, or name it "
         "like the header, without a suffix or with one such as .img, .dat or .raw."
     )
+
+
+def _respelt(path: str, old: str, new: str) -> str:
+    """Replace a suffix, which in a URL stands before the query."""
+    place, mark, query = path.partition("?") if is_url(path) else (path, "", "")
+    return place[: len(place) - len(old)] + new + mark + query
 
 
 def _read_header(path: str, request: Request) -> Header:

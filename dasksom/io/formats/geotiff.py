@@ -117,8 +117,8 @@ def _open_page(path: str, page: int, storage_options: StorageOptions) -> Iterato
     if is_url(path) and page > 1:
         raise DasksomError(f"{display_name(path)} has several pages. Download it first.")
     options = {"opener": system} if is_url(path) else {}
-    # Direct reading spares uncompressed files the block cache; listing a big folder is slow.
-    settings = rasterio.Env(GTIFF_DIRECT_IO=True, GDAL_DISABLE_READDIR_ON_OPEN=True)
+    # Direct reading spares uncompressed files the block cache, but fails through an opener.
+    settings = rasterio.Env(GTIFF_DIRECT_IO=not options, GDAL_DISABLE_READDIR_ON_OPEN=True)
     name = inner if page == 1 else f"GTIFF_DIR:{page}:{inner}"
     with reading(path), settings:
         if not is_url(path):
