@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from cube_files import CUBE, WAVELENGTHS, WRITERS, decoded, epsg_of, opened, stored
 
+import dasksom
 from dasksom.core.errors import DasksomError
 
 SINGLE_STREAMS = {"whole.fits.gz", "v5.mat", "v7.mat", "deflated.npz"}
@@ -161,3 +162,29 @@ def test_real_archive(real_data, name):
         np.testing.assert_array_equal(stored(source), archive["spectra"])
         np.testing.assert_array_equal(source.band_labels, archive["wavelength"])
         assert set(source.leading_coords) == set(archive) - {"spectra", "wavelength", "window"}
+
+
+def fitted_units(spectra):
+    som = dasksom.SOM(grid=(5, 4), epochs=4, progress=False).fit(spectra)
+    return np.asarray(som.predict(spectra))
+
+
+@pytest.fixture(scope="module")
+def units_in_memory():
+    return fitted_units(CUBE)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_units(tmp_path, units_in_memory, name):
+    np.testing.assert_array_equal(fitted_units(WRITERS[name](tmp_path / name)), units_in_memory)
+
+
+@pytest.mark.parametrize("pattern", REAL_FILES)
+def test_real_file_gives_a_map(real_data, pattern):
+    path = real_file(real_data, pattern)
+    som = dasksom.SOM(epochs=10, progress=False).fit(path)
+    units = np.asarray(som.predict(path))
+    assert units.shape == REAL_FILES[pattern][0][:-1]
+    spectra = dasksom.open_spectra(path).values[units >= 0][:, ~opened(path).bad_bands]
+    assert len(spectra) == som.n_spectra_ >= 0.4 * units.size
+    assert som.quantization_error_**2 < np.nanvar(spectra, axis=0).sum()
