@@ -1,5 +1,6 @@
 """The CPU back end: search and accumulation, and nothing else."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from dasksom.search.buffers import (
     padded,
     read_only,
 )
-from dasksom.search.index import Index
+from dasksom.search.index import Codebook, Index
 from dasksom.search.spectra import Frame, Spectra
 
 _TILE_VALUES = 12_000
@@ -74,6 +75,14 @@ def needs_compiling() -> bool:
     from dasksom.search.kernels import jit, nearest
 
     return not jit.is_compiled(nearest.search)
+
+
+@cache
+def load_kernels() -> None:
+    """Compile the search, or load it from disk, by running it once."""
+    values = np.eye(2)
+    spectra, frame = Spectra.of(values), Frame.around(np.zeros(2))
+    search(spectra, frame, Index(Codebook.of(values, 2, 1.0)))
 
 
 def _tile(spectra: Spectra, bounds: Bounds | None) -> Tile:

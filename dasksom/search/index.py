@@ -24,6 +24,7 @@ from dasksom.search.buffers import (
     Prototypes,
     aligned_zeros,
     frozen,
+    pad_channels,
     padded,
 )
 
@@ -36,76 +37,103 @@ _NO_PANELS = np.empty((0, 0, LANES), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
+class Codebook:
+    """The prototypes, and what every index of them shares.
+
+    Attributes
+    ----------
+    values : numpy.ndarray
+        (unit, padded channel), in training values.
+    variance : float
+        The data's total variance, in the units of a squared distance.
+    """
+
+    values: Doubles
+    n_channels: int
+    variance: float
+
+    @staticmethod
+    def of(values: Doubles, n_channels: int, variance: float) -> "Codebook":
+        """Copy training values into the layout that the kernels read."""
+        return Codebook(pad_channels(values), n_channels, variance)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker derives the rest in less time than it would take to arrive.
+        return Codebook.of, (self.values, self.n_channels, self.variance)
+
+    @cached_property
+    def norms(self) -> Doubles:
+        """The squared norm of each prototype."""
+        norms: Doubles = np.vecdot(self.values, self.values)
+        return norms
+
+    @cached_property
+    def unit(self) -> float:
+        """The power of two that brings all norms below 2, for float32."""
+        return 2.0 ** -(math.frexp(self.norms.max() or 1.0)[1] // 2)
+
+    @cached_property
+    def exact(self) -> Prototypes:
+        """The buffers for measuring in float64 alone."""
+        rough_error = (self.values.shape[1] / LANES + 16) * _ROUNDING
+        rough, tie = np.empty((0, 0), np.float32), float(TIE * self.variance)
+        return frozen(Prototypes(self.values, rough, self.unit, tie, rough_error))
+
+    @cached_property
+    def screened(self) -> Prototypes:
+        """The buffers for measuring in float32 first."""
+        rough = aligned_zeros(self.values.shape, np.float32)
+        np.multiply(self.values, self.unit, out=rough, casting="same_kind")
+        return frozen(self.exact._replace(rough=rough))
+
+
+@dataclass(frozen=True, eq=False)
 class Index:
     """A codebook, ready to be searched. Its choices change the time, never the result.
 
     Attributes
     ----------
-    codebook : numpy.ndarray
-        (unit, padded channel), in training values.
-    variance : float
-        The data's total variance, in the units of a squared distance.
     axes : numpy.ndarray or None
         (padded channel, k), orthonormal. Without axes, the scores are the full matrix product.
     use_boxes : bool
         Whether to skip leaves by their bounding boxes, or to score all of them.
     """
 
-    codebook: Doubles
-    n_channels: int
-    variance: float
+    codebook: Codebook
     axes: Doubles | None = None
     use_boxes: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A worker lays the bounds out in less time than they take to arrive.
-        return Index, (self.codebook, self.n_channels, self.variance, self.axes, self.use_boxes)
+        return Index, (self.codebook, self.axes, self.use_boxes)
 
     @cached_property
     def for_complete(self) -> tuple[Prototypes, Bounds]:
         """The buffers for spectra without gaps."""
+        codebook = self.codebook
         if self.axes is None:
-            error = _product_error(self.n_channels)
-            terms = self.codebook[:, : self.n_channels] * (-2 * self._unit)
-            bounds = _plain_bounds(terms, self._norms * (1 - 2 * error), error)
-            return self._prototypes(screens=False), bounds
-        screens = self.axes.shape[1] < self.n_channels
-        return self._prototypes(screens), self._projected_bounds(self.axes)
+            error = _product_error(codebook.n_channels)
+            terms = codebook.values[:, : codebook.n_channels] * (-2 * codebook.unit)
+            bias = codebook.norms * codebook.unit**2 * (1 - 2 * error)
+            return codebook.exact, _plain_bounds(terms, bias, error)
+        leaves_residual = self.axes.shape[1] < codebook.n_channels
+        prototypes = codebook.screened if leaves_residual else codebook.exact
+        return prototypes, self._projected_bounds(self.axes)
 
     @cached_property
     def for_weighted(self) -> tuple[Prototypes, Bounds]:
         """The buffers for spectra whose values have weights v, and the score Σ v·w² - 2 v·x·w."""
-        error = _product_error(2 * self.codebook.shape[1])
-        scaled = self.codebook * self._unit
+        scaled = self.codebook.values * self.codebook.unit
+        error = _product_error(2 * scaled.shape[1])
         terms = np.hstack([-2 * scaled, (1 - 2 * error) * scaled**2], dtype=np.float32)
-        return self._prototypes(screens=False), _plain_bounds(terms, np.zeros(len(terms)), error)
-
-    @cached_property
-    def _unscaled_norms(self) -> Doubles:
-        norms: Doubles = np.vecdot(self.codebook, self.codebook)
-        return norms
-
-    @cached_property
-    def _unit(self) -> float:
-        return 2.0 ** -(math.frexp(self._unscaled_norms.max() or 1.0)[1] // 2)
-
-    @property
-    def _norms(self) -> Doubles:
-        return self._unscaled_norms * self._unit**2
-
-    def _prototypes(self, screens: bool) -> Prototypes:
-        rough = aligned_zeros(self.codebook.shape if screens else (0, 0), np.float32)
-        if screens:
-            np.multiply(self.codebook, self._unit, out=rough, casting="same_kind")
-        rough_error = (self.codebook.shape[1] / LANES + 16) * _ROUNDING
-        tie = float(TIE * self.variance)
-        return frozen(Prototypes(self.codebook, rough, self._unit, tie, rough_error))
+        return self.codebook.exact, _plain_bounds(terms, np.zeros(len(terms)), error)
 
     def _projected_bounds(self, axes: Doubles) -> Bounds:
-        n_axes, norms = axes.shape[1], self._norms
-        projections = self.codebook @ (axes * self._unit)
-        residuals = np.sqrt(np.maximum(norms * (1 + 1e-12) - np.vecdot(projections, projections), 0))
-        projection_error = _product_error(self.n_channels)
+        n_axes, n_channels, unit = axes.shape[1], self.codebook.n_channels, self.codebook.unit
+        norms, projections = self.codebook.norms * unit**2, self.codebook.values @ (axes * unit)
+        residuals = np.sqrt(
+            np.maximum(norms * (1 + 1e-11) - np.vecdot(projections, projections), 0)
+        )
+        projection_error = _product_error(n_channels)
         score_error = _product_error(n_axes + 1)
         residual_error = 2 * projection_error * math.sqrt(n_axes) + score_error
         margins = projection_error * np.abs(projections).sum(axis=1) ** 2 + 2 * score_error * norms
@@ -118,7 +146,7 @@ class Index:
             leaf_boxes = _boxes(points[order], box_margins, LANES)
             branch_boxes = _boxes(points[order], box_margins, LANES**2)
         bounds = Bounds(
-            axes=_panels(axes[: self.n_channels].T),
+            axes=_panels(axes[:n_channels].T),
             leaves=_panels(-2 * np.column_stack([projections, residuals])[order]),
             bias=_lanes((norms - margins)[order], np.inf, np.float32),
             members=_lanes(order, 0, np.int32),

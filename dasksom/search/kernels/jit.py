@@ -30,8 +30,9 @@ def _cache_folder() -> Path:
     numba misses a change in a callee's file, and takes no lock: processes that compile at the same
     time may share a folder only if they would write the same code.
     """
-    search = Path(__file__).parent.parent
-    sources = [path.read_bytes() for path in sorted(search.rglob("*.py"))]
+    kernels = Path(__file__).parent
+    files = [kernels.parent / "buffers.py", *sorted(kernels.glob("*.py"))]
+    sources = [path.read_bytes() for path in files]
     processor = numba.config.CPU_NAME, numba.config.CPU_FEATURES
     host = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     identity = repr((sources, processor, host, numba.__version__, sys.version))

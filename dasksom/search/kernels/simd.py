@@ -132,7 +132,9 @@ def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
     """Compute ``left * right + addend``, in one instruction where the processor has it."""
 
     def emit(builder: Any, left: Any, right: Any, addend: Any) -> Any:
-        return builder.fadd(builder.fmul(left, right, flags=["contract"]), addend, flags=["contract"])
+        return builder.fadd(
+            builder.fmul(left, right, flags=["contract"]), addend, flags=["contract"]
+        )
 
     return left(left, left, left), _from_operands(emit)
 

@@ -1,0 +1,185 @@
+"""For each unit: how many spectra land on it, and what their side values are."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from dasksom.analysis.mapper import Mapper
+from dasksom.core.arrays import Doubles, Integers
+from dasksom.core.errors import DasksomError
+from dasksom.model.inputs import Inputs
+from dasksom.model.placing import Placer
+from dasksom.model.preparing import Prepared
+from dasksom.model.variables import described
+
+MAX_CLASSES = 1000
+
+_PREFIX = "values"
+
+
+class Spread(NamedTuple):
+    """For each unit, the weighted moments of some numbers."""
+
+    weight: Doubles
+    mean: Doubles
+    squares: Doubles
+
+    @staticmethod
+    def of(units: Integers, values: Doubles, weights: Doubles, n_units: int) -> "Spread":
+        """Group finite numbers by their units."""
+        weight = np.bincount(units, weights, n_units)
+        mean = np.bincount(units, weights * values, n_units) / np.where(weight > 0, weight, 1)
+        return Spread(
+            weight, mean, np.bincount(units, weights * (values - mean[units]) ** 2, n_units)
+        )
+
+    def plus(self, other: "Spread") -> "Spread":
+        """Combine with the moments of other numbers."""
+        weight, step = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / np.where(weight > 0, weight, 1)
+        return Spread(
+            weight,
+            self.mean + step * share,
+            self.squares + other.squares + step**2 * self.weight * share,
+        )
+
+    def means(self) -> Doubles:
+        """Return the means; NaN for a unit without a number."""
+        return np.where(self.weight > 0, self.mean, np.nan)
+
+    def deviations(self) -> Doubles:
+        """Return the standard deviations (n - 1); NaN for a unit with fewer than two numbers."""
+        return np.sqrt(self.squares / np.where(self.weight > 1, self.weight - 1, np.nan))
+
+
+class _Column(NamedTuple):
+    """One side value: as numbers, as classes, or as both where it holds whole numbers."""
+
+    spread: Spread | None
+    classes: dict[Any, Doubles] | None
+
+    def plus(self, other: "_Column") -> "_Column":
+        spread = self.spread and other.spread and self.spread.plus(other.spread)
+        if self.classes is None or other.classes is None:
+            return _Column(spread, None)
+        labels = self.classes.keys() | other.classes.keys()
+        ours, theirs = Counter(self.classes), Counter(other.classes)
+        joined: Any = {label: ours[label] + theirs[label] for label in labels}
+        return _Column(spread, joined if len(labels) <= MAX_CLASSES else None)
+
+
+@dataclass(frozen=True, eq=False)
+class _Summarize:
+    placer: Placer
+    n_units: int
+    kinds: Mapping[str, str]  # NumPy's kind of each column's stored type
+
+    def start(self) -> dict[str, _Column]:
+        nothing = np.empty(0, np.int64)
+        return {
+            name: self._column(kind, nothing, nothing, np.empty(0))
+            for name, kind in self.kinds.items()
+        }
+
+    def add(self, partial: dict[str, _Column], prepared: Prepared) -> dict[str, _Column]:
+        rows, units, errors = self.placer.usable(prepared)
+        weights = prepared.weights(rows)
+        own = {
+            name: self._column(
+                kind, units[:, 0], errors if name == "qe" else prepared.aligned[name][rows], weights
+            )
+            for name, kind in self.kinds.items()
+        }
+        return self.merge([partial, own])
+
+    def merge(self, partials: Sequence[dict[str, _Column]]) -> dict[str, _Column]:
+        return {
+            name: reduce(_Column.plus, (partial[name] for partial in partials))
+            for name in self.kinds
+        }
+
+    def _column(
+        self, kind: str, units: Integers, values: NDArray[Any], weights: Doubles
+    ) -> _Column:
+        known = ~pd.isna(values)
+        units, values, weights = units[known], values[known], weights[known]
+        spread = (
+            Spread.of(units, values.astype(float), weights, self.n_units)
+            if kind in "biuf"
+            else None
+        )
+        if kind == "f":
+            return _Column(spread, None)
+        codes, labels = pd.factorize(
+            values.astype(np.int64) if values.dtype.kind == "f" else values
+        )
+        if len(labels) > MAX_CLASSES:
+            return _Column(spread, None)
+        counts = np.bincount(codes * self.n_units + units, weights, len(labels) * self.n_units)
+        return _Column(
+            spread, dict(zip(labels.tolist(), counts.reshape(-1, self.n_units), strict=True))
+        )
+
+
+def with_side_values(inputs: Inputs, values: Any) -> Inputs:
+    """Open the side values for `summarize`: one array, or several in a dict, frame or Dataset."""
+    if not isinstance(values, Mapping | pd.DataFrame):
+        return inputs.with_aligned(_PREFIX, values)
+    for name, column in values.items():
+        inputs = inputs.with_aligned(f"{_PREFIX} {name}", column)
+    return inputs
+
+
+def summarize(mapper: Mapper) -> xr.Dataset:
+    """Return the hits and the mean error of each unit, and a summary of each side value."""
+    n_units, aligned = mapper.trained.grid.n_units, mapper.inputs.scenes[0].aligned
+    kinds = {
+        name: "f" if source.encoding.rescales else source.data.dtype.kind
+        for name, source in aligned.items()
+        if name.startswith(_PREFIX)
+    }
+    columns = mapper.reduce(_Summarize(mapper.placer, n_units, {"qe": "f", **kinds}), "summarizing")
+    errors: Any = columns.pop("qe").spread
+    hits = errors.weight if "sample_weight" in aligned else errors.weight.astype(np.int64)
+    result = described(
+        {"hits": hits, "mean_qe": errors.means()}, ("unit",), {"unit": np.arange(n_units)}
+    )
+    for name, column in columns.items():
+        own = _as_dataset(name, column, n_units)
+        prefix = name.removeprefix(_PREFIX)[1:]
+        result.update(
+            own.rename({key: f"{prefix}_{key}" for key in own.variables}) if prefix else own
+        )
+    return result
+
+
+def _as_dataset(name: str, column: _Column, n_units: int) -> xr.Dataset:
+    variables, coords = {}, {}
+    if column.spread is not None:
+        variables = {
+            "n_values": column.spread.weight,
+            "mean": column.spread.means(),
+            "std": column.spread.deviations(),
+        }
+    if column.classes is not None:
+        coords["class"] = sorted(column.classes, key=lambda label: (isinstance(label, str), label))
+        counts = (
+            np.array([column.classes[label] for label in coords["class"]]).reshape(-1, n_units).T
+        )
+        total = counts.sum(axis=1)
+        variables |= {
+            "n_values": total,
+            "share": counts / np.where(total > 0, total, np.nan)[:, None],
+        }
+    if not variables:
+        raise DasksomError(
+            f"{name} has more than {MAX_CLASSES} different labels, too many to be classes."
+        )
+    return described(variables, ("unit", "class"), coords)

@@ -1,0 +1,1 @@
+"""Blocks, memory plan, task graph and progress. Knows nothing of SOMs."""

@@ -1,0 +1,100 @@
+"""The memory budget: how many tasks may run at once, and how much may be cached."""
+
+import math
+from typing import NamedTuple
+
+import psutil
+from dask.utils import format_bytes, parse_bytes
+
+from dasksom.core.errors import DasksomError
+
+FAN_IN = 4
+"""Partial results that one task merges."""
+
+IMPORTS = 350 * 10**6
+"""About what a process holds once the libraries and the kernels are loaded."""
+
+_DEFAULT_SHARE = 0.7
+_ALLOCATOR_SHARE = 0.1  # freed memory that malloc has not yet given back
+
+
+class Footprint(NamedTuple):
+    """What a job holds in one process, in bytes, apart from its cache."""
+
+    shared: int = 0
+    partial: int = 0
+    per_task: int = 0
+
+    def peak(self, threads: int, n_tasks: int) -> int:
+        """Return the most that is held at once while `threads` work through the merge tree."""
+        waiting = (FAN_IN - 1) * math.ceil(math.log(n_tasks, FAN_IN)) + 1
+        partials = min(2 * threads + waiting, n_tasks + 1)
+        return self.shared + partials * self.partial + min(threads, n_tasks) * self.per_task
+
+
+class MemoryPlan(NamedTuple):
+    """How one process spends its budget."""
+
+    threads: int
+    cache: int
+    working: int  # the peak without a cache
+
+
+def parse_budget(memory: int | float | str | None) -> int | None:
+    """Turn a size such as ``"2GB"`` into bytes."""
+    if memory is None:
+        return None
+    try:
+        budget: int = parse_bytes(memory)
+    except (ValueError, TypeError, AttributeError, OverflowError):
+        budget = 0
+    if budget <= 0:
+        raise DasksomError(f'memory must be a size such as "2GB", not {memory!r}.')
+    return budget
+
+
+def resident() -> int:
+    """Return the bytes that this process holds now."""
+    return int(psutil.Process().memory_info().rss)
+
+
+def default_budget(limit: int | None = None) -> int:
+    """Return what this process holds plus most of what it can still get.
+
+    Parameters
+    ----------
+    limit : int, optional
+        A worker's own limit. Those of the control group and of ``ulimit`` always count.
+    """
+    from distributed.system import memory_limit
+
+    held = resident()
+    free = min(psutil.virtual_memory().available, memory_limit() - held)
+    budget = held + int(_DEFAULT_SHARE * max(free, 0))
+    return min(budget, max(held, int(_DEFAULT_SHARE * limit))) if limit else budget
+
+
+def plan_memory(
+    footprint: Footprint, n_tasks: int, threads: int, budget: int, held: int
+) -> MemoryPlan:
+    """Run as many tasks at once as fit, one at least, and give the rest of the budget to a cache."""
+    usable = int(budget * (1 - _ALLOCATOR_SHARE))
+    while threads > 1 and held + footprint.peak(threads, n_tasks) > usable:
+        threads -= 1
+    working = held + footprint.peak(threads, n_tasks)
+    return MemoryPlan(threads, max(0, usable - working), working)
+
+
+def least_budget(footprint: Footprint, n_tasks: int, held: int) -> int:
+    """Return the budget that a job needs for one task at a time."""
+    return math.ceil((held + footprint.peak(1, n_tasks)) / (1 - _ALLOCATOR_SHARE))
+
+
+def refuse_beyond(budget: int, needed: int, advice: str) -> None:
+    """Raise if a job needs more than its budget."""
+    if needed > budget:
+        enough = f"{math.ceil(1.05 * needed / 10**7) * 10}MB"
+        raise DasksomError(
+            f"This job needs {format_bytes(needed)} of memory, but the budget is "
+            f'{format_bytes(budget)}. Allow memory="{enough}" (--memory {enough}), or {advice}.'
+        )

@@ -1,0 +1,1 @@
+"""The scikit-learn estimators and the public functions: parameters and delegation."""

@@ -1,0 +1,1 @@
+"""The trained map: its settings, its way from stored values to training values, its file."""

@@ -1,0 +1,1 @@
+"""The order of a fit's stages, and the sweeps that they run."""

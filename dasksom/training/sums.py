@@ -1,0 +1,134 @@
+"""The sweeps of a batch epoch: each spectrum's best unit, and the weighted sums for each unit."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dasksom.core.arrays import Doubles
+from dasksom.core.distribution import Distribution, Pool, huber_weights, pooled
+from dasksom.core.errors import DasksomError
+from dasksom.model.preparing import Prepared
+from dasksom.search import cpu
+from dasksom.search.buffers import Totals, aligned_zeros
+from dasksom.search.index import Index
+from dasksom.search.spectra import Frame, Spectra
+from dasksom.training.weighting import Weighting
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """One map's search in one epoch."""
+
+    frame: Frame
+    index: Index
+    weighting: Weighting
+    epoch: int
+
+    def noted(self, prepared: Prepared, spectra: Spectra) -> cpu.Placement:
+        """Place spectra, searching only once an epoch where the memory budget has room for notes."""
+        notes = prepared.piece.notes
+        key: Hashable = self.weighting, prepared.piece.key, spectra.precision is None
+        epoch, placement = notes.get(key) or (None, None)
+        if epoch != self.epoch:
+            placement = cpu.search(spectra, self.frame, self.index)
+            notes.offer(
+                key, (self.epoch, placement), placement.units.nbytes + placement.errors.nbytes
+            )
+        return cpu.Placement(*placement)
+
+
+@dataclass(frozen=True, eq=False)
+class GatherErrors:
+    """The first half of a robust epoch: the distribution of the errors of all spectra."""
+
+    search: Search
+
+    def start(self) -> Pool:
+        """Start with no errors."""
+        return ()
+
+    def add(self, partial: Pool, prepared: Prepared) -> Pool:
+        """Take in a piece."""
+        for spectra, weights in self.search.weighting.parts(prepared):
+            errors = self.search.noted(prepared, spectra).errors
+            partial = pooled([partial, (Distribution.of(errors, weights),)])
+        return partial
+
+    def merge(self, partials: Sequence[Pool]) -> Pool:
+        """Pool the errors."""
+        return pooled(partials)
+
+
+class Sums(NamedTuple):
+    """The totals for each unit, and the sum of the errors with its weight (not robust ones)."""
+
+    totals: Totals
+    error: float = 0.0
+    weight: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Sum:
+    """The sweep that adds each spectrum to its best unit.
+
+    Attributes
+    ----------
+    robust : (float, float) or None
+        The median and the MAD of this epoch's errors.
+    """
+
+    search: Search
+    has_gaps: bool
+    with_squares: bool
+    robust: tuple[float, float] | None = None
+
+    def start(self) -> Sums:
+        """Start from zero."""
+        shape = self.search.index.codebook.values.shape
+        totals = Totals(
+            sums=aligned_zeros(shape),
+            weights=np.zeros(shape[0]),
+            value_weights=aligned_zeros(shape if self.has_gaps else (0, 0)),
+            squares=aligned_zeros((shape[1] * self.with_squares,)),
+            presence=aligned_zeros((shape[1],)),
+        )
+        return Sums(totals)
+
+    def add(self, partial: Sums, prepared: Prepared) -> Sums:
+        """Take in a piece."""
+        totals, error, weight = partial
+        search = self.search
+        for spectra, weights in search.weighting.parts(prepared):
+            if spectra.precision is not None and not self.has_gaps:
+                raise DasksomError(
+                    "The data changed during the job: spectra that were complete now have gaps."
+                )
+            if self.robust is None:
+                errors = cpu.search(
+                    spectra, search.frame, search.index, add_to=(totals, weights)
+                ).errors
+            else:
+                units, errors, _ = search.noted(prepared, spectra)
+                cpu.accumulate(
+                    spectra,
+                    search.frame,
+                    units,
+                    weights * huber_weights(errors, *self.robust),
+                    totals,
+                )
+            error, weight = error + float(weights @ errors), weight + float(weights.sum())
+        return Sums(totals, error, weight)
+
+    def merge(self, partials: Sequence[Sums]) -> Sums:
+        """Add up in the order of the data."""
+        totals, errors, weights = zip(*partials, strict=True)
+        return Sums(Totals(*map(_added, zip(*totals, strict=True))), sum(errors), sum(weights))
+
+
+def _added(arrays: Sequence[Any]) -> Doubles:
+    total: Doubles = arrays[0] + arrays[1]
+    for array in arrays[2:]:
+        total += array
+    return total
