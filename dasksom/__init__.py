@@ -7,15 +7,16 @@ from dasksom.core.errors import DasksomError
 from dasksom.core.version import __version__
 
 if TYPE_CHECKING:
-    from dasksom.estimators.functions import load, stability
+    from dasksom.estimators.functions import cluster, load, stability
     from dasksom.estimators.som import SOM
     from dasksom.io.opening import open_spectra
 
-__all__ = ["SOM", "DasksomError", "__version__", "load", "open_spectra", "stability"]
+__all__ = ["SOM", "DasksomError", "__version__", "cluster", "load", "open_spectra", "stability"]
 
 # Imported on first use, so that workers and `dasksom --help` load only what they need.
 _HOMES = {
     "SOM": "estimators.som",
+    "cluster": "estimators.functions",
     "load": "estimators.functions",
     "open_spectra": "io.opening",
     "stability": "estimators.functions",

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from dasksom.analysis import clustering
 from dasksom.analysis import stability as bootstrap
 from dasksom.core.errors import DasksomError
 from dasksom.core.randomness import as_seed
@@ -75,3 +76,31 @@ def stability(
     )  # refuses other channels
     order = Order(inputs, settings, som._running(), as_seed(random_state), checkpoint, int(runs))
     return bootstrap.stability(order)
+
+
+def cluster(
+    som: SOM,
+    n_clusters: int | None = None,
+    method: clustering.Method = "kmeans",
+    random_state: int | np.random.Generator | np.random.RandomState | None = None,
+) -> xr.DataArray:
+    """Group the prototypes of the occupied units; an empty unit joins the nearest centre.
+
+    Parameters
+    ----------
+    som : SOM
+        A fitted map.
+    n_clusters : int, optional
+        By default the gap statistic chooses from 2 to 10.
+    method : {"kmeans", "ward"}
+        k-means, or Ward's hierarchical clustering.
+    random_state : int or numpy.random.Generator, optional
+        The default is a fixed seed, so the same map always gets the same labels.
+
+    Returns
+    -------
+    xarray.DataArray
+        A label for each ``unit``, from 0 for the cluster with the most training spectra.
+        ``som.assign(X, clusters=labels)`` carries the labels over to spectra.
+    """
+    return clustering.cluster(som._trained, n_clusters, method, random_state)
