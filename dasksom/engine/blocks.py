@@ -65,7 +65,7 @@ class Layout:
             return rows + int(self.first_position + region[0].start * math.prod(self.shape[1:]))
         within = np.unravel_index(rows, extent(region))
         index = [offset + part.start for offset, part in zip(within, region, strict=True)]
-        return self.first_position + np.ravel_multi_index(index, self.shape).astype(np.int64)
+        return np.asarray(np.ravel_multi_index(index, self.shape) + self.first_position, np.int64)
 
 
 Block: TypeAlias = tuple[int, tuple[int, ...]]

@@ -37,6 +37,7 @@ class Rows(NamedTuple):
     """Spectra as stored, and how they become training values."""
 
     values: Table
+    n_channels: int
     rows: Integers
     row_gain: Doubles  # of length 1, or one for each of `rows`
     row_shift: Doubles
@@ -63,7 +64,7 @@ class Bounds(NamedTuple):
     axes: Singles  # (panel, channel, lane); empty where the features are the channels themselves
     leaves: Singles  # (leaf, feature, lane)
     bias: Singles  # (leaf, lane); infinite in unused lanes
-    members: NDArray[np.int32]  # (leaf, lane): the units
+    members: NDArray[np.int32]  # the unit in each lane of each leaf
     leaf_boxes: Singles  # (branch, see `index.py`, lane); empty where all leaves are scored
     branch_boxes: Singles
     score_error: float  # these errors are relative to |spectrum|²
@@ -83,7 +84,11 @@ class Tile(NamedTuple):
     to_score: Doubles  # brings a squared distance into the units of the scores
     gap_factor: Doubles
     scores: Singles
-    branch_bounds: Singles
+    branch_bounds: Singles  # these three hold what is still to be looked at, for each spectrum
+    leaf_bounds: Singles
+    leaf_scores: Singles
+    first_lane: Integers  # of the likeliest prototype, counted through all leaves
+    first_distance: Doubles
     contenders: Integers
     distances: Doubles
     effort: Integers  # branches, leaves, rough and exact distances: what the tuning goes by
@@ -121,7 +126,7 @@ def pad_channels(values: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray
 
 def as_table(values: NDArray[Any]) -> Table:
     """View a C-contiguous array of one of the `STORED_TYPES` as a table."""
-    return Table(read_only(values.view(np.uint8)), STORED_TYPES.index(values.dtype))
+    return Table(read_only(values.ravel().view(np.uint8)), STORED_TYPES.index(values.dtype))
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

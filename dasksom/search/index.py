@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dasksom.core.arrays import Doubles, Integers, Singles
+from dasksom.core.errors import DasksomError
 from dasksom.search.buffers import (
     BOX_AXES,
     LANES,
@@ -70,7 +71,9 @@ class Codebook:
     @cached_property
     def unit(self) -> float:
         """The power of two that brings all norms below 2, for float32."""
-        return 2.0 ** -(math.frexp(self.norms.max() or 1.0)[1] // 2)
+        if not math.isfinite(largest := self.norms.max()):
+            raise DasksomError("The prototypes are too large to be squared in float64.")
+        return 2.0 ** -(math.frexp(largest or 1.0)[1] // 2)
 
     @cached_property
     def exact(self) -> Prototypes:
@@ -149,7 +152,7 @@ class Index:
             axes=_panels(axes[:n_channels].T),
             leaves=_panels(-2 * np.column_stack([projections, residuals])[order]),
             bias=_lanes((norms - margins)[order], np.inf, np.float32),
-            members=_lanes(order, 0, np.int32),
+            members=_lanes(order, 0, np.int32).ravel(),
             leaf_boxes=leaf_boxes,
             branch_boxes=branch_boxes,
             score_error=projection_error + score_error,
@@ -169,7 +172,7 @@ def _plain_bounds(terms: NDArray[Any], bias: Doubles, error: float) -> Bounds:
         axes=_NO_PANELS,
         leaves=_panels(terms),
         bias=_lanes(bias, np.inf, np.float32),
-        members=_lanes(np.arange(len(terms)), 0, np.int32),
+        members=_lanes(np.arange(len(terms)), 0, np.int32).ravel(),
         leaf_boxes=_NO_PANELS,
         branch_boxes=_NO_PANELS,
         score_error=error,

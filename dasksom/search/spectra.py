@@ -44,9 +44,10 @@ class Frame:
         return training_values / self.gain + self.center
 
     @cached_property
-    def padded_importance(self) -> Doubles:
-        """`importance` as the kernels read it."""
-        return pad_channels(self.importance)
+    def padded(self) -> Doubles:
+        """As the kernels read them: centre, gain, importance, and the gains of mask and ivar."""
+        rows = self.center, self.gain, self.importance, np.ones(self.gain.size), self.gain**-2
+        return pad_channels(np.array(rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +107,8 @@ class Spectra:
 
         n_channels = self.stored.shape[1]
         frame = frame or Frame.around(np.zeros(n_channels))
-        if self.precision is None:
-            values, precision = np.empty((len(self), n_channels)), np.empty((0, 0))
-        else:
-            values, precision = np.zeros((2, len(self), padded(n_channels)))
+        values = np.empty((len(self), padded(n_channels)))
+        precision = np.empty((0, 0) if self.precision is None else values.shape)
         decode(self.for_kernel(frame), 0, len(self), values, precision, np.empty(len(self)))
         if self.precision is not None and missing != 0:
             values[precision == 0] = missing
@@ -119,17 +118,18 @@ class Spectra:
         """Lay the spectra out for the kernels."""
         precision = np.empty((0, 0)) if self.precision is None else self.precision
         precision = precision.view(np.uint8) if precision.dtype == bool else precision
-        precision_gain = frame.gain**-2 if self.has_ivar else np.ones(frame.gain.size)
+        center, gain, importance, mask_gain, ivar_gain = frame.padded
         rows = Rows(
             as_table(self.stored),
+            self.stored.shape[1],
             self.rows,
             self.row_gain,
             self.row_shift,
-            frame.center,
-            frame.gain,
-            as_table(np.ascontiguousarray(precision)),
-            precision_gain,
-            frame.padded_importance,
+            center,
+            gain,
+            as_table(precision),
+            ivar_gain if self.has_ivar else mask_gain,
+            importance,
         )
         return frozen(rows)
 

@@ -95,15 +95,19 @@ def _least_cost(codebook: Codebook, method: _Method, n_spectra: int) -> float:
     n_units, n_channels = padded(len(codebook.values)), codebook.n_channels
     scores = n_units * ((method.depth or n_channels) * _SINGLE_PRODUCT + 0.5)
     if not method.depth:
-        return scores + n_channels / 3 + 60
+        return scores + n_channels / 2 + 80
     projection = n_channels * padded(method.depth) * _SINGLE_PRODUCT
     building = 3 * (n_units + method.depth) * n_channels * method.depth * _DOUBLE_PRODUCT
     shared = (building + _INDEX_OVERHEAD) / max(n_spectra, 1)
-    return projection + shared + (0 if method.use_boxes else scores)
+    return projection + shared + (_leaf_cost(method.depth) if method.use_boxes else scores)
+
+
+def _leaf_cost(depth: int) -> float:
+    return 4.0 * depth + 80
 
 
 def _cost_of(effort: Integers, codebook: Codebook, method: _Method) -> float:
     """Return the cost of what the least cost leaves out."""
     branches, leaves, rough, exact = effort
-    distances = rough * (codebook.n_channels / 4 + 60) + exact * (codebook.n_channels / 3 + 60)
-    return float(60 * branches + leaves * (1.5 * method.depth + 40) + distances)
+    distances = rough * (codebook.n_channels / 3 + 80) + exact * (codebook.n_channels / 2 + 80)
+    return float(100 * branches + leaves * _leaf_cost(method.depth) + distances)

@@ -76,7 +76,7 @@ def update(
 
 
 def channel_errors(codebook: Codebook, totals: Totals) -> Doubles:
-    """Return each channel's mean squared error of the summed spectra, at the units they were summed for."""
+    """Return each channel's mean squared error of the summed spectra, at their units."""
     prototypes = codebook.values
     squares = totals.squares - 2 * np.einsum("uc,uc->c", prototypes, totals.sums)
     squares += np.einsum("u,uc,uc->c", totals.weights, prototypes, prototypes)

@@ -73,7 +73,7 @@ def principal_components(
     pilot: Doubles,
     freedom: float,
 ) -> Stage[Components]:
-    """Find the components, with further passes only if `scatter`, that of the values, is unknown."""
+    """Find the components, with further passes only if the values' `scatter` is unknown."""
     if scatter is not None:
         eigenvalues, vectors = np.linalg.eigh(scatter * np.outer(frame.gain, frame.gain))
     elif len(frame.center) <= MAX_COVARIANCE_CHANNELS:

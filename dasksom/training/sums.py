@@ -27,16 +27,15 @@ class Search:
     epoch: int
 
     def noted(self, prepared: Prepared, spectra: Spectra) -> cpu.Placement:
-        """Place spectra, searching only once an epoch where the memory budget has room for notes."""
+        """Place spectra, searching only once an epoch where the budget has room for notes."""
         notes = prepared.piece.notes
         key: Hashable = self.weighting, prepared.piece.key, spectra.precision is None
-        epoch, placement = notes.get(key) or (None, None)
-        if epoch != self.epoch:
-            placement = cpu.search(spectra, self.frame, self.index)
-            notes.offer(
-                key, (self.epoch, placement), placement.units.nbytes + placement.errors.nbytes
-            )
-        return cpu.Placement(*placement)
+        noted: tuple[int, cpu.Placement] | None = notes.get(key)
+        if noted and noted[0] == self.epoch:
+            return noted[1]
+        placement = cpu.search(spectra, self.frame, self.index)
+        notes.offer(key, (self.epoch, placement), placement.units.nbytes + placement.errors.nbytes)
+        return placement
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,54 +6,40 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dasksom.core.arrays import Doubles
-from dasksom.search.buffers import LANES, Rows, Table
-from dasksom.search.kernels.jit import inlined, kernel, stage
-from dasksom.search.kernels.simd import load, splat, store, total, where_positive
+from dasksom.search.buffers import LANES, Rows
+from dasksom.search.kernels.jit import inlined, kernel
+from dasksom.search.kernels.simd import (
+    load,
+    load_as_double,
+    splat,
+    store,
+    total,
+    where_positive,
+)
 
 
 @inlined
 def _centre(stored: NDArray[Any], spectra: Rows, start: int, count: int, out: Doubles) -> None:
-    center, gain = spectra.center, spectra.gain
     step = spectra.row_gain.size > 1
     for row in range(count):
-        values = stored[spectra.rows[start + row]]
-        row_gain = spectra.row_gain[(start + row) * step]
-        row_shift = spectra.row_shift[(start + row) * step]
-        # Rounds as NumPy does for a prototype, so a spectrum equal to one is at distance zero.
-        for channel in range(values.size):
-            value = values[channel] * row_gain + row_shift
-            out[row, channel] = (value - center[channel]) * gain[channel]
-
-
-@stage
-def _decode_values(spectra: Rows, start: int, count: int, out: Doubles) -> None:
-    data, type_code = spectra.values
-    if type_code == 0:
-        _centre(data.view(np.float32), spectra, start, count, out)
-    elif type_code == 1:
-        _centre(data.view(np.float64), spectra, start, count, out)
-    elif type_code == 2:
-        _centre(data.view(np.int16), spectra, start, count, out)
-    elif type_code == 3:
-        _centre(data.view(np.uint16), spectra, start, count, out)
-    elif type_code == 4:
-        _centre(data, spectra, start, count, out)
-    else:
-        _centre(data.view(np.int32), spectra, start, count, out)
+        first = spectra.rows[start + row] * spectra.n_channels
+        row_gain = splat(spectra.row_gain[(start + row) * step])
+        row_shift = splat(spectra.row_shift[(start + row) * step])
+        for channel in range(0, out.shape[1], LANES):
+            value = load_as_double(stored, first + channel) * row_gain + row_shift
+            # Rounds as NumPy does for a prototype, so a spectrum equal to one is at distance zero.
+            centred = (value - load(spectra.center, channel)) * load(spectra.gain, channel)
+            store(out, (row, channel), centred)
+        # The last vector has reached into the next spectrum. Its padding is where there is no gain.
+        store(out, (row, channel), where_positive(load(spectra.gain, channel), centred))
 
 
 @inlined
-def _scale(stored: NDArray[Any], gain: Doubles, out: Doubles) -> None:
-    for channel in range(stored.size):
-        out[channel] = stored[channel] * gain[channel]
-
-
-@inlined
-def _decode_precision(table: Table, row: int, gain: Doubles, out: Doubles) -> None:
-    if table.type_code == 1:
-        _scale(table.data[row].view(np.float64), gain, out)
-    else:
-        _scale(table.data[row], gain, out)
+def _scale(stored: NDArray[Any], first: int, gain: Doubles, out: Doubles) -> None:
+    for channel in range(0, out.size, LANES):
+        own_gain = load(gain, channel)
+        weight = load_as_double(stored, first + channel) * own_gain
+        store(out, channel, where_positive(own_gain, weight))
 
 
 @kernel
@@ -65,11 +51,27 @@ def decode(
     For incomplete spectra, also write each value's weight, and the factor that makes their squared
     distances comparable to those of complete ones.
     """
-    _decode_values(spectra, start, count, values)
-    if spectra.precision.data.size == 0:
-        return
-    for row in range(count):
-        _decode_precision(spectra.precision, start + row, spectra.precision_gain, precision[row])
+    data, type_code = spectra.values
+    if type_code == 0:
+        _centre(data.view(np.float32), spectra, start, count, values)
+    elif type_code == 1:
+        _centre(data.view(np.float64), spectra, start, count, values)
+    elif type_code == 2:
+        _centre(data.view(np.int16), spectra, start, count, values)
+    elif type_code == 3:
+        _centre(data.view(np.uint16), spectra, start, count, values)
+    elif type_code == 4:
+        _centre(data, spectra, start, count, values)
+    else:
+        _centre(data.view(np.int32), spectra, start, count, values)
+
+    data, type_code = spectra.precision
+    for row in range(count if data.size else 0):
+        first = (start + row) * spectra.n_channels
+        if type_code == 1:
+            _scale(data.view(np.float64), first, spectra.precision_gain, precision[row])
+        else:
+            _scale(data, first, spectra.precision_gain, precision[row])
         whole = present = splat(0.0)
         for channel in range(0, values.shape[1], LANES):
             weight = load(precision, (row, channel))

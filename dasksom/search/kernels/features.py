@@ -94,7 +94,7 @@ def round_weighted(tile: Tile, count: int, unit: float) -> None:
             store(tile.rough, (row, width + channel), to_single(weights))
         tile.norm[row] = total(weighted_squares)
         tile.to_score[row] = unit * unit * to_fraction
-        if not total(squares) < FAR_AWAY:
+        if not total(squares + weighted_squares) < FAR_AWAY:
             tile.norm[row] = np.inf
             _clear(tile.rough, row)
 

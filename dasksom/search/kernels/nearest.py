@@ -19,9 +19,11 @@ from dasksom.search.kernels.jit import inlined, kernel, stage
 from dasksom.search.kernels.race import (
     BRANCHES,
     LEAVES,
+    NO_CONTENDERS,
     Race,
+    enter,
+    exact_distance,
     run_leaf,
-    start_race,
     take_winner,
 )
 from dasksom.search.kernels.simd import (
@@ -76,71 +78,116 @@ def _leaf_scores(bounds: Bounds, leaf: int, features: Singles, row: int) -> Vect
 
 
 @inlined
-def _position_of_least(values: Singles, limit: np.float32) -> int:
-    """Find the least value; -1 if it is not below `limit`."""
-    least = load(values, 0)
-    for start in range(LANES, values.size, LANES):
-        least = minimum(least, load(values, start))
+def _take_least(values: Singles, row: int, limit: np.float32) -> int:
+    """Strike out the least value of a row and return its place; -1 if it is not below `limit`."""
+    least = load(values, (row, 0))
+    for start in range(LANES, values.shape[1], LANES):
+        least = minimum(least, load(values, (row, start)))
     if not any_below(least, limit):
         return -1
     value = lowest(least)
-    position: int = lane_of(least, value)
-    while values[position] != value:
-        position += LANES
-    return position
+    start, lane = 0, lane_of(least, value)
+    while values.shape[1] > LANES and values[row, start + lane] != value:
+        start += LANES
+    store(values, (row, start), strike_out(load(values, (row, start)), lane))
+    place: int = start + lane
+    return place
+
+
+@stage
+def _guess(tile: Tile, count: int, prototypes: Prototypes, bounds: Bounds) -> None:
+    """Measure each spectrum's likeliest prototype: the best score in the nearest leaf.
+
+    Each step runs over the whole tile, so that the processor works on several spectra at once.
+    """
+    choice, anything = tile.first_lane, np.float32(np.inf)
+    if bounds.leaf_boxes.size:
+        for row in range(count):
+            for group in range(bounds.branch_boxes.shape[0]):
+                branches = _box_bounds(bounds.branch_boxes, group, tile.box_point, row)
+                store(tile.branch_bounds, (row, group * LANES), branches)
+        for row in range(count):
+            choice[row] = _take_least(tile.branch_bounds, row, anything)
+        for row in range(count):
+            leaves = _box_bounds(bounds.leaf_boxes, choice[row], tile.box_point, row)
+            store(tile.leaf_bounds, (row, 0), leaves)
+        for row in range(count):
+            choice[row] = choice[row] * LANES + _take_least(tile.leaf_bounds, row, anything)
+        for row in range(count):
+            store(tile.leaf_scores, (row, 0), _leaf_scores(bounds, choice[row], tile.features, row))
+        for row in range(count):
+            choice[row] = choice[row] * LANES + _take_least(tile.leaf_scores, row, anything)
+    else:
+        for row in range(count):
+            choice[row] = _take_least(tile.scores, row, anything)
+    for row in range(count):
+        tile.first_distance[row] = exact_distance(
+            tile, row, prototypes, bounds.members[choice[row]]
+        )
 
 
 @inlined
 def _race_through_boxes(
-    tile: Tile, row: int, prototypes: Prototypes, bounds: Bounds, n_places: int
+    race: Race,
+    tile: Tile,
+    row: int,
+    tie: float,
+    prototypes: Prototypes,
+    bounds: Bounds,
+    n_places: int,
 ) -> Race:
-    race = start_race()
-    for group in range(bounds.branch_boxes.shape[0]):
-        branch_bounds = _box_bounds(bounds.branch_boxes, group, tile.box_point, row)
-        store(tile.branch_bounds, group * LANES, branch_bounds)
+    leaf = tile.first_lane[row] // LANES
+    branch = leaf // LANES
+    scores, leaf_bounds = load(tile.leaf_scores, (row, 0)), load(tile.leaf_bounds, (row, 0))
     while True:
-        branch = _position_of_least(tile.branch_bounds, race.box_limit)
-        if branch < 0:
-            return race
-        tile.effort[BRANCHES] += 1
-        group = branch // LANES * LANES
-        others = strike_out(load(tile.branch_bounds, group), branch - group)
-        store(tile.branch_bounds, group, others)
-        leaf_bounds = _box_bounds(bounds.leaf_boxes, branch, tile.box_point, row)
-        while any_below(leaf_bounds, race.box_limit):
-            tile.effort[LEAVES] += 1
-            lane = lane_of(leaf_bounds, lowest(leaf_bounds))
-            leaf_bounds = strike_out(leaf_bounds, lane)
-            leaf = branch * LANES + lane
-            scores = _leaf_scores(bounds, leaf, tile.features, row)
-            race = run_leaf(race, scores, leaf, tile, row, prototypes, bounds, n_places)
+        race = run_leaf(race, scores, leaf, tile, row, tie, prototypes, bounds, n_places)
+        while not any_below(leaf_bounds, race.box_limit):
+            branch = _take_least(tile.branch_bounds, row, race.box_limit)
+            if branch < 0:
+                return race
+            tile.effort[BRANCHES] += 1
+            leaf_bounds = _box_bounds(bounds.leaf_boxes, branch, tile.box_point, row)
+        tile.effort[LEAVES] += 1
+        lane = lane_of(leaf_bounds, lowest(leaf_bounds))
+        leaf, leaf_bounds = branch * LANES + lane, strike_out(leaf_bounds, lane)
+        scores = _leaf_scores(bounds, leaf, tile.features, row)
 
 
 @inlined
 def _race_through_scores(
-    tile: Tile, row: int, prototypes: Prototypes, bounds: Bounds, n_places: int
+    race: Race,
+    tile: Tile,
+    row: int,
+    tie: float,
+    prototypes: Prototypes,
+    bounds: Bounds,
+    n_places: int,
 ) -> Race:
-    race = start_race()
-    n_leaves = bounds.leaves.shape[0]
-    first = _position_of_least(tile.scores[row], race.score_limit) // LANES
-    for leaf in range(first, first + n_leaves):
-        leaf -= n_leaves * (leaf >= n_leaves)
+    if n_places > 1:  # the second-best score sets the limit
+        lane = _take_least(tile.scores, row, race.score_limit)
+        distance = exact_distance(tile, row, prototypes, bounds.members[lane])
+        race = enter(race, bounds.members[lane], distance, tile, row, tie, bounds, n_places)
+    for leaf in range(bounds.leaves.shape[0]):
         scores = load(tile.scores, (row, leaf * LANES))
-        race = run_leaf(race, scores, leaf, tile, row, prototypes, bounds, n_places)
+        race = run_leaf(race, scores, leaf, tile, row, tie, prototypes, bounds, n_places)
     return race
 
 
 @stage
-def _place_tile(
+def _settle(
     tile: Tile, prototypes: Prototypes, bounds: Bounds, units: NDArray[np.int32], errors: Doubles
 ) -> None:
+    """Let all prototypes that the guess does not rule out race against it."""
     n_places = units.shape[1]
     for row in range(errors.size):
+        guess, tie = bounds.members[tile.first_lane[row]], prototypes.tie / tile.gap_factor[row]
+        race = enter(
+            NO_CONTENDERS, guess, tile.first_distance[row], tile, row, tie, bounds, n_places
+        )
         if bounds.leaf_boxes.size:
-            race = _race_through_boxes(tile, row, prototypes, bounds, n_places)
+            race = _race_through_boxes(race, tile, row, tie, prototypes, bounds, n_places)
         else:
-            race = _race_through_scores(tile, row, prototypes, bounds, n_places)
-        tie = prototypes.tie / tile.gap_factor[row]
+            race = _race_through_scores(race, tile, row, tie, prototypes, bounds, n_places)
         for place in range(n_places):
             units[row, place], distance = take_winner(tile, race.n_contenders - place, tie)
             if place == 0:
@@ -176,6 +223,7 @@ def search(
         if not bounds.leaf_boxes.size:
             features = tile.features if bounds.axes.size else tile.rough
             score_all_leaves(features, count, bounds, tile.scores)
-        _place_tile(tile, prototypes, bounds, units[start:stop], errors[start:stop])
+        _guess(tile, count, prototypes, bounds)
+        _settle(tile, prototypes, bounds, units[start:stop], errors[start:stop])
         if totals.sums.size:
             add_tile(tile.exact, tile.precision, units[start:stop], weights[start:stop], totals)

@@ -34,14 +34,38 @@ class Race(NamedTuple):
     box_limit: np.float32
 
 
-@inlined
-def start_race() -> Race:
-    """Start with every prototype still able to win."""
-    return Race(0, np.inf, np.inf, np.inf, np.float32(np.inf), np.float32(np.inf))
+NO_CONTENDERS = Race(0, np.inf, np.inf, np.inf, np.float32(np.inf), np.float32(np.inf))
 
 
 @inlined
-def _exact_distance(tile: Tile, row: int, prototypes: Prototypes, unit: int) -> float:
+def enter(
+    race: Race,
+    unit: int,
+    distance: float,
+    tile: Tile,
+    row: int,
+    tie: float,
+    bounds: Bounds,
+    n_places: int,
+) -> Race:
+    """Add a measured prototype to the contenders, and tighten the limits."""
+    tile.contenders[race.n_contenders], tile.distances[race.n_contenders] = unit, distance
+    least = min(race.least, distance)
+    second_least = min(race.second_least, max(race.least, distance))
+    reach = (least if n_places == 1 else second_least) + tie
+    score_limit = box_limit = np.float32(np.inf)
+    norm = tile.norm[row]
+    if norm < np.inf:
+        limit = reach * tile.to_score[row] + _UNDERFLOW
+        score_limit = np.float32(limit - norm * (1 - bounds.score_error))
+        box_limit = np.float32(limit + norm * bounds.box_error)
+    return Race(race.n_contenders + 1, least, second_least, reach, score_limit, box_limit)
+
+
+@inlined
+def exact_distance(tile: Tile, row: int, prototypes: Prototypes, unit: int) -> float:
+    """Measure a squared distance in float64."""
+    tile.effort[EXACT_DISTANCES] += 1
     squares = splat(0.0)
     if tile.precision.size:
         for channel in range(0, tile.exact.shape[1], LANES):
@@ -57,6 +81,7 @@ def _exact_distance(tile: Tile, row: int, prototypes: Prototypes, unit: int) -> 
 
 @inlined
 def _surely_beyond(tile: Tile, row: int, prototypes: Prototypes, unit: int, reach: float) -> bool:
+    tile.effort[ROUGH_DISTANCES] += 1
     squares = splat(np.float32(0))
     for channel in range(0, prototypes.rough.shape[1], LANES):
         gap = load(tile.rough, (row, channel)) - load(prototypes.rough, (unit, channel))
@@ -73,33 +98,21 @@ def run_leaf(
     leaf: int,
     tile: Tile,
     row: int,
+    tie: float,
     prototypes: Prototypes,
     bounds: Bounds,
     n_places: int,
 ) -> Race:
     """Measure, best score first, the prototypes of a leaf that can still place."""
-    n_contenders, least, second_least, reach, score_limit, box_limit = race
-    while any_below(scores, score_limit):
+    while any_below(scores, race.score_limit):
         lane = lane_of(scores, lowest(scores))
         scores = strike_out(scores, lane)
-        unit = bounds.members[leaf, lane]
-        if prototypes.rough.size and reach < np.inf:
-            tile.effort[ROUGH_DISTANCES] += 1
-            if _surely_beyond(tile, row, prototypes, unit, reach):
-                continue
-        tile.effort[EXACT_DISTANCES] += 1
-        distance = _exact_distance(tile, row, prototypes, unit)
-        tile.contenders[n_contenders] = unit
-        tile.distances[n_contenders] = distance
-        n_contenders += 1
-        least, second_least = min(least, distance), min(second_least, max(least, distance))
-        reach = (least if n_places == 1 else second_least) + prototypes.tie / tile.gap_factor[row]
-        norm = tile.norm[row]
-        if norm < np.inf:
-            limit = reach * tile.to_score[row] + _UNDERFLOW
-            score_limit = np.float32(limit - norm * (1 - bounds.score_error))
-            box_limit = np.float32(limit + norm * bounds.box_error)
-    return Race(n_contenders, least, second_least, reach, score_limit, box_limit)
+        unit = bounds.members[leaf * LANES + lane]
+        if prototypes.rough.size and _surely_beyond(tile, row, prototypes, unit, race.reach):
+            continue
+        distance = exact_distance(tile, row, prototypes, unit)
+        race = enter(race, unit, distance, tile, row, tie, bounds, n_places)
+    return race
 
 
 @inlined

@@ -92,6 +92,34 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def load_as_double(typing: Any, array: Any, index: Any) -> Any:
+    """Read up to 16 elements of a flat array of any real type, never beyond its end."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
+        address = builder.bitcast(
+            _address(context, builder, signature, arguments), stored.as_pointer()
+        )
+        size = context.make_array(array)(context, builder, arguments[0]).nitems
+        n_left = builder.sub(size, arguments[1])
+        slot = cgutils.alloca_once(builder, stored)
+        is_short = builder.icmp_signed("<", n_left, n_left.type(LANES))
+        with builder.if_else(is_short, likely=False) as (short, whole):
+            with short:
+                builder.store(stored(None), slot)
+                cgutils.raw_memcpy(builder, slot, address, n_left, array.dtype.bitwidth // 8)
+            with whole:
+                builder.store(builder.load(address, align=1), slot)
+        if isinstance(array.dtype, types.Float):
+            widen = builder.fpext
+        else:
+            widen = builder.sitofp if array.dtype.signed else builder.uitofp
+        return widen(builder.load(slot), ir.VectorType(ir.DoubleType(), LANES))
+
+    return VectorType(types.float64)(array, types.intp), emit
+
+
+@intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write 16 consecutive elements."""
 
