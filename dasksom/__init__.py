@@ -9,13 +9,26 @@ from dasksom.core.version import __version__
 if TYPE_CHECKING:
     from dasksom.estimators.functions import cluster, load, stability
     from dasksom.estimators.som import SOM
+    from dasksom.estimators.supervised import SOMClassifier, SOMRegressor
     from dasksom.io.opening import open_spectra
 
-__all__ = ["SOM", "DasksomError", "__version__", "cluster", "load", "open_spectra", "stability"]
+__all__ = [
+    "SOM",
+    "DasksomError",
+    "SOMClassifier",
+    "SOMRegressor",
+    "__version__",
+    "cluster",
+    "load",
+    "open_spectra",
+    "stability",
+]
 
 # Imported on first use, so that workers and `dasksom --help` load only what they need.
 _HOMES = {
     "SOM": "estimators.som",
+    "SOMClassifier": "estimators.supervised",
+    "SOMRegressor": "estimators.supervised",
     "cluster": "estimators.functions",
     "load": "estimators.functions",
     "open_spectra": "io.opening",

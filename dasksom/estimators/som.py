@@ -1,34 +1,29 @@
 """The self-organizing map."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.base import TransformerMixin
 
 from dasksom.analysis import assignment, novelty, summaries
 from dasksom.analysis.mapper import Mapper
 from dasksom.core.errors import DasksomError
-from dasksom.core.randomness import as_seed
+from dasksom.estimators.base import MapEstimator
 from dasksom.estimators.fitted import FittedAttributes
 from dasksom.estimators.results import as_given, in_memory_if_given_so
 from dasksom.io.atomic import PathLike
 from dasksom.model import file
-from dasksom.model.inputs import UNLAYERED, Inputs, open_inputs
-from dasksom.model.running import Running
-from dasksom.model.settings import Settings
+from dasksom.model.inputs import UNLAYERED
 from dasksom.model.summary import summary
 from dasksom.training.fit import fit
-from dasksom.training.job import Order
 
 if TYPE_CHECKING:
     from dasksom.viz import Plots
 
 
-class SOM(FittedAttributes, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class SOM(FittedAttributes, TransformerMixin, MapEstimator):  # type: ignore[misc]
     """A self-organizing map of spectra, trained out of core on threads or on a Dask cluster.
 
     Wherever a method takes `X`, that is a path, URL or glob, a NumPy, Dask, Zarr or xarray array, a
@@ -107,63 +102,6 @@ class SOM(FittedAttributes, TransformerMixin, BaseEstimator):  # type: ignore[mi
     ((24, 20), (500,))
     """
 
-    def __init__(
-        self,
-        grid: tuple[int, int] | None = None,
-        *,
-        topology: Literal["hexagonal", "rectangular"] = "hexagonal",
-        toroidal: bool = False,
-        neighborhood: Literal["gaussian", "bubble"] = "gaussian",
-        epochs: int = 50,
-        radius: float | tuple[float, float] | None = None,
-        decay: Literal["linear", "exponential"] = "linear",
-        init: Any = "pca",
-        robust: bool = False,
-        tol: float | None = None,
-        sample: int | Literal["auto"] | None = None,
-        random_state: int | np.random.Generator | np.random.RandomState | None = None,
-        algorithm: Literal["batch", "online"] = "batch",
-        learning_rate: float | tuple[float, float] = (0.05, 0.01),
-        shuffle: bool = True,
-        record_prototypes: bool = False,
-        center: bool = True,
-        scale: bool = False,
-        preprocess: str | Sequence[str] | Mapping[str, Any] = (),
-        bands: Any = None,
-        band_dim: str | int | Mapping[str, str | int] | None = None,
-        max_missing: float = 0.5,
-        skip_flat: bool = True,
-        layer_weights: Mapping[str, float] | Sequence[float] | None = None,
-        memory: str | int | None = None,
-        progress: bool | Literal["auto"] = "auto",
-    ) -> None:
-        self.grid = grid
-        self.topology = topology
-        self.toroidal = toroidal
-        self.neighborhood = neighborhood
-        self.epochs = epochs
-        self.radius = radius
-        self.decay = decay
-        self.init = init
-        self.robust = robust
-        self.tol = tol
-        self.sample = sample
-        self.random_state = random_state
-        self.algorithm = algorithm
-        self.learning_rate = learning_rate
-        self.shuffle = shuffle
-        self.record_prototypes = record_prototypes
-        self.center = center
-        self.scale = scale
-        self.preprocess = preprocess
-        self.bands = bands
-        self.band_dim = band_dim
-        self.max_missing = max_missing
-        self.skip_flat = skip_flat
-        self.layer_weights = layer_weights
-        self.memory = memory
-        self.progress = progress
-
     def fit(
         self,
         X: Any,
@@ -212,7 +150,7 @@ class SOM(FittedAttributes, TransformerMixin, BaseEstimator):  # type: ignore[mi
         return self.fit(X, mask=mask, ivar=ivar, **options).predict(X, mask=mask, ivar=ivar)
 
     def transform(self, X: Any, *, mask: Any = None, ivar: Any = None) -> Any:
-        """Return each spectrum's (x, y) on the map, or NaN where it is skipped, as `predict` does."""
+        """Return each spectrum's (x, y) on the map, or NaN if it is skipped, as `predict` does."""
         mapper = self._mapper(X, mask=mask, ivar=ivar)
         scenes = assignment.assign(mapper, list(self.get_feature_names_out()))
         return as_given(
@@ -253,7 +191,7 @@ class SOM(FittedAttributes, TransformerMixin, BaseEstimator):  # type: ignore[mi
         return in_memory_if_given_so(mapper.inputs, assignment.assign(mapper, names, clusters))
 
     def residuals(self, X: Any, *, mask: Any = None, ivar: Any = None) -> Any:
-        """Return each preprocessed spectrum minus its prototype, as `predict` does; a dict for layers."""
+        """Return preprocessed spectra minus their prototypes, as `predict` does; or by layer."""
         mapper = self._mapper(X, mask=mask, ivar=ivar)
         scenes = assignment.residuals(mapper)
         layers = {
@@ -269,8 +207,8 @@ class SOM(FittedAttributes, TransformerMixin, BaseEstimator):  # type: ignore[mi
         -------
         xarray.Dataset
             Over ``rank``, worst first: ``unit``, ``qe``, ``qe_percentile``, ``novel``, the
-            preprocessed spectrum as ``measured``, and its ``residual``. The coordinates are those of
-            `X`, such as sample names, with ``<dimension>_index`` and, for a list, ``scene``.
+            preprocessed spectrum as ``measured``, and its ``residual``. The coordinates are those
+            of `X`, such as sample names, with ``<dimension>_index`` and, for a list, ``scene``.
         """
         return novelty.most_novel(self._mapper(X, mask=mask, ivar=ivar), n)
 
@@ -321,7 +259,7 @@ class SOM(FittedAttributes, TransformerMixin, BaseEstimator):  # type: ignore[mi
         """The map's plots, such as ``som.plot.umatrix()``."""
         from dasksom.viz import Plots
 
-        return Plots(self._trained, self)
+        return Plots(self._trained, self._inputs, self._running())
 
     def save(self, path: PathLike) -> None:
         """Write the map as one checksummed file, which `dasksom.load` and xarray read."""
@@ -333,22 +271,6 @@ class SOM(FittedAttributes, TransformerMixin, BaseEstimator):  # type: ignore[mi
 
     def __str__(self) -> str:
         return summary(self._trained) if self.__sklearn_is_fitted__() else repr(self)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
-        return tags
-
-    def _running(self) -> Running:
-        return Running.checked(self.memory, self.progress)
-
-    def _order(self, X: Any, checkpoint: PathLike | None = None, **aligned: Any) -> Order:
-        settings, running = Settings.checked(self.get_params(deep=False)), self._running()
-        inputs = open_inputs(X, settings.band_dim, **aligned)
-        return Order(inputs, settings, running, as_seed(self.random_state), checkpoint)
-
-    def _inputs(self, X: Any, **aligned: Any) -> Inputs:
-        return open_inputs(X, self.band_dim, **aligned)
 
     def _mapper(self, X: Any, **aligned: Any) -> Mapper:
         return Mapper(self._trained, self._inputs(X, **aligned), self._running())

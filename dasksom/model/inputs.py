@@ -39,8 +39,10 @@ class SceneSources:
         return next(iter(self.layers.values()))
 
     def for_engine(self) -> Scene:
-        """Return the stored arrays, the widest layer first. A layer's key is ``(name,)``."""
-        by_width = sorted(self.layers.items(), key=lambda item: -item[1].n_channels)
+        """Return the stored arrays, the widest layer of spectra first. A layer's key is ``(name,)``."""
+        by_width = sorted(
+            self.layers.items(), key=lambda item: (item[0] == TARGET, -item[1].n_channels)
+        )
         arrays: dict[Hashable, Any] = {(name,): source.data for name, source in by_width}
         return arrays | {name: source.data for name, source in self.aligned.items()}
 

@@ -11,12 +11,13 @@ from dasksom.core.grid import Grid, default_n_units
 from dasksom.core.neighborhood import Smoother
 from dasksom.core.randomness import Purpose, derive_seed
 from dasksom.core.schedule import schedule
+from dasksom.model.inputs import TARGET
 from dasksom.model.settings import Settings
 from dasksom.model.space import Space
 from dasksom.model.trained import History
 from dasksom.search.index import Codebook
 from dasksom.search.tuning import Tuner
-from dasksom.training import batch, start
+from dasksom.training import batch, online, start
 from dasksom.training.checkpoint import Checkpoint, State
 from dasksom.training.components import Components, principal_components
 from dasksom.training.moments import Measure, Moments
@@ -28,6 +29,9 @@ from dasksom.training.weighting import Weighting
 
 FULL_EPOCHS = 3
 """The last epochs, which see all spectra even with ``sample=``."""
+
+SUPERVISED_FINAL_RADIUS = 0.3
+"""Predictions gain from prototypes that are less smoothed than those of a map to look at."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +78,8 @@ class Run:
         if self.number not in course.checkpoint.states:
             course.checkpoint.put(self.number, (yield from self._start(moments)))
         self.grid = Grid(*self.state.shape.tolist(), settings.topology, settings.toroidal)
-        self.tuner = Tuner(self.pilot)
-        radii = schedule(settings.radius_for(self.grid), settings.epochs, settings.decay)
+        self.tuner, self.mean_weight = Tuner(self.pilot), moments.total_weight / survey.n_spectra
+        radii = self._radii()
         while not self.state.mean_squares.size:
             course.checkpoint.put(self.number, (yield from self._advance(radii)))
         return self._outcome(moments)
@@ -118,6 +122,13 @@ class Run:
             np.empty((0, 3)),
         )
 
+    def _radii(self) -> Doubles:
+        settings = self.settings
+        first, last = settings.radius_for(self.grid)
+        if settings.radius is None and TARGET in self.course.survey.recipe.spans:
+            last = min(last, SUPERVISED_FINAL_RADIUS)
+        return schedule((first, last), settings.epochs, settings.decay)
+
     def _advance(self, radii: Doubles) -> Stage[State]:
         """Run the next epoch; or, if they are over, measure what the last did not."""
         state, number = self.state, len(self.state.history)
@@ -125,7 +136,8 @@ class Run:
         if number == len(radii) or self._has_converged(state.history, radii):
             sums = yield from self._sums(self.course.data, codebook, number, with_squares=True)
             return state._replace(mean_squares=batch.channel_errors(codebook, sums.totals))
-        epoch = yield from self._batch_epoch(codebook, number, radii)
+        run_epoch = self._batch_epoch if self.settings.algorithm == "batch" else self._online_epoch
+        epoch = yield from run_epoch(codebook, number, radii)
         history = np.vstack([state.history, [radii[number], epoch.qe, epoch.change]])
         values = epoch.codebook.values
         recorded = (*state.recorded, values) if self.settings.record_prototypes else ()
@@ -147,6 +159,18 @@ class Run:
         sums = yield from self._sums(data, codebook, number, with_squares=may_be_last)
         smoother = Smoother(self.grid, self.settings.neighborhood, radii[number])
         return batch.update(codebook, sums, smoother, self.space, data.n_spectra, data.engine.pool)
+
+    def _online_epoch(self, codebook: Codebook, number: int, radii: Doubles) -> Stage[batch.Epoch]:
+        settings = self.settings
+        rate = schedule(settings.learning_rate, settings.epochs, settings.decay)[number]
+        lesson = online.Lesson(
+            self.space.frame,
+            online.rates_around_winner(self.grid, settings.neighborhood, radii[number], rate),
+            self.weighting,
+            seed=derive_seed(self.seed, Purpose.ONLINE, number) if settings.shuffle else None,
+            unit_weight=self.mean_weight if settings.shuffle else self.course.survey.one_repeat,
+        )
+        return online.epoch(self.course.data, codebook, lesson)
 
     def _sums(
         self, data: Data, codebook: Codebook, number: int, *, with_squares: bool
