@@ -1,12 +1,16 @@
 """Running a graph on a dask.distributed cluster whose workers come and go."""
 
+import os
 import pkgutil
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
+import dask.array as da
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.typing import Key
 
@@ -17,8 +21,8 @@ from dasksom.engine.progress import Progress
 from dasksom.engine.workspace import release
 
 _ATTEMPTS = 3
-_POLL_SECONDS = 0.25
-_PATIENCE_SECONDS = 2
+_POLL_SECONDS = 0.5
+_VERSION_PROBE = pkgutil.resolve_name, "dasksom:__version__"  # unpickles without dasksom
 
 
 @contextmanager
@@ -29,18 +33,51 @@ def large_graphs_allowed() -> Iterator[None]:
         yield
 
 
+def deal(homes: Sequence[str | None], threads: Mapping[str, int]) -> list[str]:
+    """Share tasks among workers by their threads, moving as few from their homes as possible."""
+    slots = [worker for worker, count in threads.items() for _ in range(count)]
+    quota = Counter(slots[task * len(slots) // len(homes)] for task in range(len(homes)))
+    staying = {}
+    for task, home in enumerate(homes):
+        if home and quota[home]:
+            staying[task] = home
+            quota[home] -= 1
+    vacancies = quota.elements()
+    return [staying.get(task) or next(vacancies) for task in range(len(homes))]
+
+
 class Cluster:
     """A connected client, with dasksom found on its scheduler and its workers."""
 
-    def __init__(self, client: Any, progress: Progress) -> None:
+    def __init__(self, client: Any, progress: Progress, n_tasks: int) -> None:
         self.client, self._progress = client, progress
+        self._homes: Sequence[str | None] = [None] * n_tasks
+        self._checked: set[str] = set()
+        try:
+            version = client.run_on_scheduler(*_VERSION_PROBE)
+        except (ImportError, AttributeError) as error:
+            version = error
+        _check_installation("The scheduler", version)
         self._workers()
-        self._check_installations()
 
     def worker_limit(self) -> int | None:
         """Return the memory limit of the smallest worker that has one."""
         workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
         return min(filter(None, (worker["memory_limit"] for worker in workers)), default=None)
+
+    def sees(self, folder: Path) -> bool:
+        """Tell whether all workers that answer can see a folder."""
+        return all(self.client.run(os.path.isdir, str(folder), on_error="ignore").values())
+
+    def persist(self, array: da.Array, task_of: Mapping[Key, int]) -> da.Array:
+        """Send each block to its task's home. The scheduler can restore what a worker loses."""
+        layer = MaterializedLayer(dict(array.dask), self._pinning(task_of))
+        graph = HighLevelGraph({array.name: layer}, {array.name: set()})
+        with large_graphs_allowed():
+            futures = self.client.get(graph, list(task_of), sync=False)
+        return da.Array(
+            dict(zip(task_of, futures, strict=True)), array.name, array.chunks, meta=array
+        )
 
     def run(self, graph: Reduction, inputs: Mapping[Key, Any], *, pin: bool) -> Any:
         """Compute a reduction, trying again if it was given up because workers kept dying."""
@@ -51,14 +88,10 @@ class Cluster:
                 return self._run_once(graph, inputs, pin)
             except KilledWorker:
                 self._progress.say("Workers were lost again and again; repeating the pass.")
-            except DasksomError:
-                raise
-            except Exception:
-                self._check_installations()  # a worker that joined late may be the cause
-                raise
         raise DasksomError(
-            "Workers keep dying in the same pass, most likely for lack of memory. "
-            "Set memory= (--memory) below each worker's limit, and see the workers' logs."
+            "Workers keep dying in the same pass. Either they run out of memory, so set memory= "
+            f"(--memory) below their limit, or they cannot import dasksom {__version__}. Their "
+            "logs tell which."
         )
 
     def release(self, job: str) -> None:
@@ -68,55 +101,73 @@ class Cluster:
                 self.client.run(release, job, on_error="ignore")
 
     def _run_once(self, graph: Reduction, inputs: Mapping[Key, Any], pin: bool) -> Any:
-        workers, annotations = self._workers(), None
-        if pin:
-            # The same run of blocks goes to the same worker in each pass, which has it cached.
-            homes = {
-                key: [workers[number * len(workers) // len(graph.leaves)]]
-                for number, key in enumerate(graph.leaves)
-            }
-            annotations = {"workers": homes.get, "allow_other_workers": True}
+        self._workers()
+        pinning = self._pinning({key: task for task, key in enumerate(graph.leaves)})
         layers = {
             "inputs": MaterializedLayer(inputs),
-            "sweep": MaterializedLayer({**graph.leaves, **graph.others}, annotations),
+            "sweep": MaterializedLayer({**graph.leaves, **graph.others}, pinning if pin else None),
         }
         with large_graphs_allowed():
             layered = HighLevelGraph(layers, {"inputs": set(), "sweep": {"inputs"}})
             future = self.client.get(layered, graph.root, sync=False)
         try:
-            while True:
-                with suppress(TimeoutError):
-                    future.exception(timeout=_PATIENCE_SECONDS)
-                    return future.result()
-                self._workers()
+            while not future.done():
+                try:
+                    future.exception(timeout=_POLL_SECONDS)
+                except TimeoutError:
+                    self._workers()
+                    self._progress.within_pass(lambda: self._share_done(graph))
+            if future.status == "error":
+                self._workers()  # a worker that has just joined may be the cause
+            return future.result()
         finally:
             future.release()
 
-    def _workers(self) -> list[str]:
-        """List each worker once for each of its threads, waiting for one if there is none."""
-        if not (threads := self.client.nthreads()):
-            self._progress.say(f"Waiting for workers to join {self.client.scheduler.address} ...")
+    def _pinning(self, task_of: Mapping[Key, int]) -> dict[str, Any]:
+        """Send a task to the worker that had it in the last pass, and so has its blocks cached."""
+        homes = {key: [self._homes[task]] for key, task in task_of.items()}
+        return {"workers": homes.get, "allow_other_workers": True}
+
+    def _share_done(self, graph: Reduction) -> float:
+        unfinished: int = self.client.run_on_scheduler(_count_unfinished, graph.name)
+        return 1 - unfinished / len(graph.leaves)
+
+    def _workers(self) -> None:
+        """Wait for a worker if there is none; check those that are new, and give them tasks."""
+        threads = self.client.nthreads() or self._await_workers()
+        if new := list(threads.keys() - self._checked):
+            found = self.client.run(*_VERSION_PROBE, workers=new, on_error="return")
+            for address, version in found.items():
+                _check_installation(f"The worker {address}", version)
+        if threads.keys() != self._checked:
+            self._checked, self._homes = set(threads), deal(self._homes, threads)
+
+    def _await_workers(self) -> dict[str, int]:
+        self._progress.say(f"Waiting for workers to join {self.client.scheduler.address} ...")
+        lure = self.client.submit(int, pure=False)  # an adaptive cluster grows only for a task
+        try:
             while not (threads := self.client.nthreads()):
                 time.sleep(_POLL_SECONDS)
-            self._progress.say("A worker has joined.")
-        return [worker for worker in sorted(threads) for _ in range(threads[worker])]
+        finally:
+            lure.release()
+        self._progress.say("A worker has joined.")
+        return dict(threads)
 
-    def _check_installations(self) -> None:
-        probe = pkgutil.resolve_name, "dasksom:__version__"  # needs no dasksom to be unpickled
-        found = self.client.run(*probe, on_error="return")
-        versions = {f"The worker {address}": version for address, version in found.items()}
-        try:
-            versions["The scheduler"] = self.client.run_on_scheduler(*probe)
-        except (ImportError, AttributeError) as error:
-            versions["The scheduler"] = error
-        for who, version in versions.items():
-            if isinstance(version, ImportError | AttributeError):
-                problem = f"cannot import dasksom ({version})"
-            elif isinstance(version, str) and version != __version__:
-                problem = f"has dasksom {version}"
-            else:
-                continue
-            raise DasksomError(
-                f"{who} {problem}. Install dasksom {__version__}, the client's version, in the "
-                "environment of the scheduler and of every worker."
-            )
+
+def _check_installation(who: str, version: object) -> None:
+    if isinstance(version, ImportError | AttributeError):
+        problem = f"cannot import dasksom ({version})"
+    elif isinstance(version, str) and version != __version__:
+        problem = f"has dasksom {version}"
+    else:  # the right version, or a worker that has just died
+        return
+    raise DasksomError(
+        f"{who} {problem}. Install dasksom {__version__}, the client's version, in the "
+        "environment of the scheduler and of every worker."
+    )
+
+
+def _count_unfinished(name: str, dask_scheduler: Any) -> int:
+    group = dask_scheduler.task_groups.get(name)
+    states = ("waiting", "queued", "no-worker", "processing")
+    return sum(group.states[state] for state in states) if group else 0

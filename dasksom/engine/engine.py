@@ -1,5 +1,6 @@
 """One engine for every pass over the data, on threads and on a cluster alike."""
 
+import itertools
 import math
 import uuid
 import warnings
@@ -7,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import dask
@@ -22,10 +23,11 @@ from dask.utils import format_bytes
 
 from dasksom.engine import graphs, memory
 from dasksom.engine.blocks import Scene, group_into_tasks, lay_out
-from dasksom.engine.cluster import Cluster, large_graphs_allowed
+from dasksom.engine.cluster import Cluster
 from dasksom.engine.feeds import Feeds, stored_bytes
 from dasksom.engine.memory import Footprint, MemoryPlan
 from dasksom.engine.progress import Progress
+from dasksom.engine.scratch import Scratch
 from dasksom.engine.sweep import Partial, Preparer, Sweep
 from dasksom.engine.tasks import Job
 from dasksom.engine.workspace import Workspace, install, release, single_threaded_blas
@@ -80,15 +82,16 @@ class Engine:
         self.scenes, self.demand, self.progress = scenes, demand, progress
         self.layouts = lay_out(scenes)
         self.tasks = group_into_tasks(self.layouts, demand.task_spectra)
-        self._prepare, self._edition, self._given_budget = prepare, 0, budget
-        self._name, self._exit_stack = uuid.uuid4().hex, ExitStack()
+        self._prepare, self._given_budget = prepare, budget
+        self._pass_number = self._edition = 0
         self._get = get_scheduler() or dask.threaded.get
         client = getattr(self._get, "__self__", None)
-        self.cluster = Cluster(client, progress) if hasattr(client, "scheduler_info") else None
+        is_cluster = hasattr(client, "scheduler_info")
+        self.cluster = Cluster(client, progress, len(self.tasks)) if is_cluster else None
         is_serial = self._get is dask.local.get_sync
         self._threads: int = 1 if is_serial else dask.config.get("num_workers", None) or CPU_COUNT
         self._worker_limit = self.cluster.worker_limit() if self.cluster else None
-        self.budget = budget or memory.default_budget(self._worker_limit)
+        self.budget = memory.budget_within(budget, self._worker_limit)
         self._refuse_if_too_large()
 
     def plan(self, footprint: Footprint | None = None) -> MemoryPlan:
@@ -100,25 +103,27 @@ class Engine:
 
     def __enter__(self) -> Self:
         plan = self.plan()
-        if self._held > self.budget:
+        if self._given_budget and self._held > self._given_budget:
             warnings.warn(
                 f"This process held {format_bytes(self._held)} before the job began, which is more "
                 "than memory= allows. The job runs in as little more as it can.",
                 stacklevel=2,
             )
+        self._name = uuid.uuid4().hex
         with ExitStack() as stack:
             stack.enter_context(single_threaded_blas)
+            scratch = self._scratch()
+            stack.callback(scratch.delete)
             self.pool = stack.enter_context(ThreadPoolExecutor(plan.threads, "dasksom"))
-            stack.callback(release, self._name)  # runs first, so that the pool's tasks stop soon
+            stack.callback(release, self._name)  # before the pool waits for its tasks
             self._workspace = Workspace(
                 self._cache_if_reused(plan), self.demand.notes_bytes, is_owned=True
             )
-            self._feeds = Feeds(self.scenes, self.layouts, plan.threads)
+            self._feeds = Feeds(self.scenes, self.layouts, scratch)
             stack.callback(self._feeds.close)
             if self.cluster:
                 stack.callback(self.cluster.release, self._name)
-                with large_graphs_allowed():
-                    self._feeds.persist_in_memory(self.cluster.client)
+                self._feeds.persist_in_memory(self.cluster.persist, self.tasks)
             else:
                 install(self._name, self._workspace)
             lazy = [
@@ -140,35 +145,47 @@ class Engine:
         self._prepare = prepare
         if not keep_cache:
             self._edition += 1
-            self._workspace.edition = self._edition
-            self._workspace.blocks.clear()
 
     def reduce(self, sweep: Sweep[Partial], tasks: Sequence[Any] | None = None) -> Partial:
         """Run one pass, as one graph: over all blocks, or over the given runs of them."""
-        job, cached = self._job(self._feeds), self._workspace.blocks
+        if tasks is None:
+            self._pass_number += 1
+            self.progress.begin_pass()
+        self._workspace.turn_to(self._pass_number, self._edition)
+        job, cached = self._job(self._name, self._feeds), self._workspace.blocks
         graph = graphs.reduction(job, sweep, tasks or self.tasks, self._feeds, cached)
         if self.cluster:
-            result: Partial = self.cluster.run(
-                graph, self._inputs, pin=not self._feeds.arrays(in_memory=False)
-            )
-            return result
+            pin = not self._feeds.has_lazy_spectra  # those are followed by their tasks instead
+            result: Partial = self.cluster.run(graph, self._inputs, pin=pin)
+        else:
+            result = self._run_here(graph, is_whole=tasks is None)
+        return result
+
+    def _run_here(self, graph: graphs.Reduction, *, is_whole: bool) -> Any:
         nodes = {**graph.leaves, **graph.others}
         if self._inputs:
             nodes = cull({**self._inputs, **nodes}, [graph.root])[0]
-        if self._get not in (dask.threaded.get, dask.local.get_sync):
-            result = self._get(nodes, graph.root)
-        elif self._get is dask.local.get_sync or len(graph.leaves) == 1:
-            result = dask.local.get_sync(nodes, graph.root)
-        else:
-            result = dask.threaded.get(nodes, graph.root, pool=self.pool)
-        return result
+        n_done = itertools.count(1)
+
+        def report(key: Key, *_: object) -> None:
+            if key in graph.leaves and is_whole:
+                share = next(n_done) / len(graph.leaves)
+                self.progress.within_pass(lambda: share)
+
+        get = self._get
+        if get is dask.threaded.get and len(graph.leaves) == 1:
+            get = dask.local.get_sync
+        elif get is dask.threaded.get:
+            get = partial(get, pool=self.pool)
+        return get(nodes, graph.root, callbacks=[(None, None, None, report, None)])
 
     def lazy_map(
         self, function: Callable[[Any], Any], outputs: Mapping[str, graphs.Output]
     ) -> list[dict[str, da.Array]]:
         """Return, for each scene, the lazy arrays that `function` gives a piece at a time."""
-        feeds = Feeds(self.scenes, self.layouts, self.plan().threads)
-        job = replace(self._job(feeds), name=uuid.uuid4().hex, keep_alive=feeds.scratch)
+        scratch = self._scratch()
+        feeds = Feeds(self.scenes, self.layouts, scratch)
+        job = replace(self._job(uuid.uuid4().hex, feeds), keep_alive=scratch)
         scenes = range(len(self.scenes))
         return [graphs.lazy_map(job, function, outputs, feeds, scene) for scene in scenes]
 
@@ -179,13 +196,18 @@ class Engine:
     def _cache_if_reused(self, plan: MemoryPlan) -> MemoryPlan:
         return plan if self.demand.n_passes > 1 else plan._replace(cache=0)
 
-    def _job(self, feeds: Feeds) -> Job:
+    def _scratch(self) -> Scratch:
+        return Scratch(self.plan().threads, self.cluster.sees if self.cluster else None)
+
+    def _job(self, name: str, feeds: Feeds) -> Job:
         return Job(
-            name=self._name,
+            name=name,
             layouts=self.layouts,
             readers=feeds.readers,
-            in_memory=feeds.in_memory,
+            # A worker may have fetched its block, and holds it only through the cache.
+            in_memory=[frozenset()] * len(self.scenes) if self.cluster else feeds.in_memory,
             prepare=self._prepare,
+            pass_number=self._pass_number,
             edition=self._edition,
             footprint=self._with_reading(self.demand.footprint),
             n_tasks=len(self.tasks),
@@ -210,13 +232,12 @@ class Engine:
         return footprint._replace(per_task=footprint.per_task + self._reading_bytes)
 
     def _refuse_if_too_large(self) -> None:
-        footprint, held = (
-            self._with_reading(self.demand.footprint),
-            max(memory.resident(), memory.IMPORTS),
-        )
-        if self._worker_limit or held > self.budget:  # what this process holds is beside the point
+        footprint = self._with_reading(self.demand.footprint)
+        held = max(memory.resident(), memory.IMPORTS)
+        if self.cluster or held > self.budget:  # what this process holds is beside the point
             held = memory.IMPORTS
         is_reading = self._reading_bytes > footprint.peak(1, len(self.tasks)) / 2
         advice = "store the data in smaller chunks" if is_reading else "choose a smaller grid"
-        budget = self._given_budget or self._worker_limit or self.budget
-        memory.refuse_beyond(budget, memory.least_budget(footprint, len(self.tasks), held), advice)
+        needed = memory.least_budget(footprint, len(self.tasks), held)
+        budget = self._given_budget if self._worker_limit else self.budget
+        memory.refuse_beyond(needed, budget, self._worker_limit, advice)

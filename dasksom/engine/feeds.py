@@ -1,46 +1,24 @@
 """How each array's blocks reach a task: read inside it, or as nodes of the graph."""
 
 import math
-import tempfile
 import uuid
-from collections.abc import Hashable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 from dask.task_spec import DataNode, List, Task, TaskRef
+from dask.typing import Key
 from numpy.typing import NDArray
 
 from dasksom.engine.blocks import Block, Layout, Scene
+from dasksom.engine.scratch import Scratch
 from dasksom.io.regions import chunks_of
 from dasksom.io.source import Reader, StoredArray
 
 _DECODING_PEAK = 3  # the compressed bytes, the values and a reordered copy
 _WASTE_WORTH_A_COPY = 4
 _CHEAP_READ_BYTES = 2**24
-
-
-class Scratch:
-    """Temporary folders that last as long as this object does in the process that made it."""
-
-    def __init__(self) -> None:
-        self._folders: list[tempfile.TemporaryDirectory[str]] = []
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Scratch, ()
-
-    def new_folder(self) -> Path:
-        """Make a folder in Dask's temporary directory."""
-        parent = dask.config.get("temporary-directory", None)
-        self._folders.append(tempfile.TemporaryDirectory(prefix="dasksom-", dir=parent))
-        return Path(self._folders[-1].name).resolve()
-
-    def delete(self) -> None:
-        """Delete the folders now."""
-        while self._folders:
-            self._folders.pop().cleanup()
 
 
 class Feeds:
@@ -52,12 +30,16 @@ class Feeds:
         For each scene, the arrays that tasks read for themselves.
     nodes : list of dict
         For each scene, the other arrays, with one Dask chunk for each block.
+    has_lazy_spectra : bool
+        Whether more than a value for each spectrum comes from a Dask array.
     """
 
-    def __init__(self, scenes: Sequence[Scene], layouts: Sequence[Layout], threads: int) -> None:
-        self.scratch = Scratch()
+    def __init__(
+        self, scenes: Sequence[Scene], layouts: Sequence[Layout], scratch: Scratch
+    ) -> None:
         self.readers: list[dict[Hashable, Reader]] = [{} for _ in scenes]
         self.nodes: list[dict[Hashable, da.Array]] = [{} for _ in scenes]
+        self.has_lazy_spectra = False
         self.in_memory = [
             frozenset(name for name, array in scene.items() if isinstance(array, np.ndarray))
             for scene in scenes
@@ -65,11 +47,13 @@ class Feeds:
         for number, (scene, layout) in enumerate(zip(scenes, layouts, strict=True)):
             for name, array in scene.items():
                 if _needs_staging(array, layout):
-                    array = self._staged(array, layout, threads)
+                    array = scratch.staged(array, layout.block_shape)
                 if isinstance(array, Reader):
                     self.readers[number][name] = array
                 else:
                     self.nodes[number][name] = _as_blocks(array, layout)
+                if isinstance(array, da.Array) and array.ndim > len(layout.shape):
+                    self.has_lazy_spectra = True
 
     def arrays(self, *, in_memory: bool) -> list[da.Array]:
         """List the arrays that come through the graph: those in memory, or the lazy ones."""
@@ -81,29 +65,33 @@ class Feeds:
         ]
 
     def close(self) -> None:
-        """Delete the staged copies, and let a cluster forget the arrays that it was sent."""
-        self.scratch.delete()
+        """Let a cluster forget the arrays that it was sent."""
         self.nodes = []
 
     def given(self, block: Block) -> Any:
         """Refer to a block of each array that comes through the graph."""
         scene, index = block
-        pairs = [
-            List(name, TaskRef((array.name, *index, *[0] * (array.ndim - len(index)))))
-            for name, array in self.nodes[scene].items()
-        ]
+        pairs = [List(name, TaskRef(_key(own, index))) for name, own in self.nodes[scene].items()]
         return Task(None, dict, List(*pairs))
 
-    def persist_in_memory(self, client: Any) -> None:
-        """Send arrays in memory to a cluster once. Its scheduler can restore what a worker loses."""
-        for scene, names in zip(self.nodes, self.in_memory, strict=True):
+    def persist_in_memory(
+        self,
+        persist: Callable[[da.Array, dict[Key, int]], da.Array],
+        tasks: Sequence[Sequence[Block]],
+    ) -> None:
+        """Send the arrays in memory to a cluster once, naming the task that needs each block."""
+        needs: list[dict[tuple[int, ...], int]] = [{} for _ in self.nodes]
+        for task, blocks in enumerate(tasks):
+            for scene, index in blocks:
+                needs[scene][index] = task
+        for arrays, names, need in zip(self.nodes, self.in_memory, needs, strict=True):
             for name in names:
-                scene[name] = client.persist(scene[name])
+                task_of = {_key(arrays[name], index): task for index, task in need.items()}
+                arrays[name] = persist(arrays[name], task_of)
 
-    def _staged(self, array: Any, layout: Layout, threads: int) -> Reader:
-        from dasksom.io.staging import stage
 
-        return stage(array, layout.block_shape, self.scratch.new_folder(), threads)
+def _key(array: da.Array, index: tuple[int, ...]) -> Key:
+    return array.name, *index, *[0] * (array.ndim - len(index))
 
 
 def stored_bytes(scenes: Sequence[Scene], layouts: Sequence[Layout], task_blocks: int) -> int:

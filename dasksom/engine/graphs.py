@@ -22,6 +22,7 @@ from dasksom.engine.tasks import Job, map_block, merge_partials, reduce_blocks
 class Reduction(NamedTuple):
     """The graph of one pass."""
 
+    name: str  # of the leaves
     leaves: dict[Key, Any]  # in the order of the data
     others: dict[Key, Any]
     root: Key
@@ -43,11 +44,7 @@ def reduction(
 ) -> Reduction:
     """Build a fresh graph, in which the sweep and its codebook are one node that is not hashed."""
     token = uuid.uuid4().hex
-    name, job_key, sweep_key = (
-        f"{type(sweep).__name__.lower()}-{token}",
-        f"job-{token}",
-        f"sweep-{token}",
-    )
+    name, job_key, sweep_key = f"blocks-{token}", f"job-{token}", f"sweep-{token}"
     others: dict[Key, Any] = {
         job_key: DataNode(job_key, job),
         sweep_key: DataNode(sweep_key, sweep),
@@ -70,7 +67,7 @@ def reduction(
                     key, merge_partials, TaskRef(sweep_key), List(*map(TaskRef, group))
                 )
             level.append(key)
-    return Reduction(leaves, others, level[0])
+    return Reduction(name, leaves, others, level[0])
 
 
 def lazy_map(

@@ -1,6 +1,8 @@
 """The memory budget: how many tasks may run at once, and how much may be cached."""
 
+import ctypes
 import math
+import sys
 from typing import NamedTuple
 
 import psutil
@@ -15,6 +17,7 @@ IMPORTS = 350 * 10**6
 """About what a process holds once the libraries and the kernels are loaded."""
 
 _DEFAULT_SHARE = 0.7
+_WORKER_SHARE = 0.75  # of its limit; Dask pauses a worker at 0.8
 _ALLOCATOR_SHARE = 0.1  # freed memory that malloc has not yet given back
 
 
@@ -58,26 +61,31 @@ def resident() -> int:
     return int(psutil.Process().memory_info().rss)
 
 
-def default_budget(limit: int | None = None) -> int:
-    """Return what this process holds plus most of what it can still get.
+def give_back_freed() -> None:
+    """Have glibc return freed memory, which would otherwise count against the next job's budget."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
-    Parameters
-    ----------
-    limit : int, optional
-        A worker's own limit. Those of the control group and of ``ulimit`` always count.
-    """
+
+def budget_within(given: int | None, worker_limit: int | None) -> int:
+    """Return the given budget or the default, but no more than a worker can hold and still run."""
+    budget = given or _default_budget()
+    return min(budget, int(_WORKER_SHARE * worker_limit)) if worker_limit else budget
+
+
+def _default_budget() -> int:
+    """Return what this process holds plus most of what its machine and control group have left."""
     from distributed.system import memory_limit
 
     held = resident()
     free = min(psutil.virtual_memory().available, memory_limit() - held)
-    budget = held + int(_DEFAULT_SHARE * max(free, 0))
-    return min(budget, max(held, int(_DEFAULT_SHARE * limit))) if limit else budget
+    return held + int(_DEFAULT_SHARE * max(free, 0))
 
 
 def plan_memory(
     footprint: Footprint, n_tasks: int, threads: int, budget: int, held: int
 ) -> MemoryPlan:
-    """Run as many tasks at once as fit, one at least, and give the rest of the budget to a cache."""
+    """Run as many tasks at once as fit, one at least, and give the rest to a cache."""
     usable = int(budget * (1 - _ALLOCATOR_SHARE))
     while threads > 1 and held + footprint.peak(threads, n_tasks) > usable:
         threads -= 1
@@ -90,11 +98,17 @@ def least_budget(footprint: Footprint, n_tasks: int, held: int) -> int:
     return math.ceil((held + footprint.peak(1, n_tasks)) / (1 - _ALLOCATOR_SHARE))
 
 
-def refuse_beyond(budget: int, needed: int, advice: str) -> None:
-    """Raise if a job needs more than its budget."""
-    if needed > budget:
-        enough = f"{math.ceil(1.05 * needed / 10**7) * 10}MB"
-        raise DasksomError(
-            f"This job needs {format_bytes(needed)} of memory, but the budget is "
-            f'{format_bytes(budget)}. Allow memory="{enough}" (--memory {enough}), or {advice}.'
+def refuse_beyond(needed: int, budget: int | None, worker_limit: int | None, advice: str) -> None:
+    """Raise if a job needs more than its budget, or more than the smallest worker has."""
+    enough = f"{math.ceil(1.05 * needed / 10**7) * 10}MB"
+    if budget and needed > budget:
+        obstacle = (
+            f'the budget is {format_bytes(budget)}. Allow memory="{enough}" (--memory {enough})'
         )
+    elif worker_limit and needed > worker_limit:
+        obstacle = f"a worker has {format_bytes(worker_limit)}. Give each worker {enough} or more"
+    else:
+        return
+    raise DasksomError(
+        f"This job needs {format_bytes(needed)} of memory, but {obstacle}, or {advice}."
+    )

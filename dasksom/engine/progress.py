@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Literal, Self
 
@@ -10,6 +11,7 @@ from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 from rich.progress import Progress as Bar
 
 _QUIET_SECONDS = 10
+_LONG_PASS_ON_A_BAR, _LONG_PASS_IN_A_LOG = 1, 60  # seconds between reports on one pass
 
 
 class Progress:
@@ -25,7 +27,7 @@ class Progress:
         self._mode, self._console = mode, Console(stderr=True)
         self._began = self._counted_from = time.monotonic()
         self._bar: Bar | None = None
-        self._done = self._total = 0.0
+        self._done = self._total = self._pass_reported = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -50,20 +52,31 @@ class Progress:
                 TextColumn("{task.description}", markup=False),
                 BarColumn(),
                 TaskProgressColumn(),
+                TextColumn("{task.fields[left]}"),
             )
-            left = TextColumn("{task.fields[left]}")
-            self._bar = Bar(
-                *columns, left, console=self._console, transient=True, redirect_stdout=False
-            )
+            self._bar = Bar(*columns, console=self._console, transient=True, redirect_stdout=False)
             self._task = self._bar.add_task(label, left="")
+            self._pass = self._bar.add_task("this pass", total=1, visible=False, left="")
             self._bar.start()
         if self._bar:
             self._bar.reset(self._task, total=total, description=label, left="")
 
-    def within_step(self, share: float) -> None:
-        """Move the bar through the current step."""
+    def begin_pass(self) -> None:
+        """Note that a pass over the data begins. A step has one or more."""
+        self._pass_reported = time.monotonic()
         if self._bar:
-            self._bar.update(self._task, completed=self._done + share)
+            self._bar.update(self._pass, completed=0)
+
+    def within_pass(self, share_done: Callable[[], float]) -> None:
+        """Show how far the current pass has come, if it is a long one."""
+        interval = _LONG_PASS_ON_A_BAR if self._bar else _LONG_PASS_IN_A_LOG
+        if not self._mode or time.monotonic() < self._pass_reported + interval:
+            return
+        self._pass_reported = time.monotonic()
+        if self._bar:
+            self._bar.update(self._pass, completed=share_done(), visible=True)
+        else:
+            self.say(f"  {share_done():.0%} of this pass")
 
     def advance(self, label: str, work: float = 1) -> None:
         """Finish a step."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from dasksom.core.errors import DasksomError
 from dasksom.core.version import __version__
 from dasksom.engine.blocks import Block, Layout
-from dasksom.engine.memory import IMPORTS, Footprint, default_budget, plan_memory, resident
+from dasksom.engine.memory import IMPORTS, Footprint, budget_within, plan_memory, resident
 from dasksom.engine.sweep import Cacheable, Partial, Piece, Preparer, Sweep
 from dasksom.engine.workspace import Workspace, single_threaded_blas, working_on
 from dasksom.io.regions import extent, whole
@@ -32,6 +31,7 @@ class Job:
     readers: Sequence[Mapping[Hashable, Reader]]
     in_memory: Sequence[frozenset[Hashable]]  # arrays whose views cost a cache nothing
     prepare: Preparer
+    pass_number: int
     edition: int  # blocks cached under an earlier edition were prepared otherwise
     footprint: Footprint
     n_tasks: int
@@ -44,6 +44,7 @@ class Job:
     def workspace_here(self) -> Workspace:
         """Plan the memory of the process that this runs in."""
         from distributed import get_worker
+        from distributed.system import MEMORY_LIMIT
 
         if self.version != __version__:
             raise DasksomError(
@@ -52,10 +53,13 @@ class Job:
             )
         try:
             worker = get_worker()
-            threads, limit = worker.state.nthreads, worker.memory_manager.memory_limit
         except ValueError:
             threads, limit = CPU_COUNT, None
-        budget, held = self.budget or default_budget(limit), max(resident(), IMPORTS)
+        else:
+            threads, limit = worker.state.nthreads, worker.memory_manager.memory_limit
+            if not (limit or self.budget):  # other workers may share the machine
+                limit = MEMORY_LIMIT * threads // CPU_COUNT
+        budget, held = budget_within(self.budget, limit), max(resident(), IMPORTS)
         plan = plan_memory(self.footprint, self.n_tasks, threads, budget, held)
         return Workspace(plan if self.caches else plan._replace(cache=0), self.notes_bytes)
 
@@ -65,14 +69,11 @@ def reduce_blocks(
 ) -> Partial:
     """Run a sweep over consecutive blocks."""
     with working_on(job.name, job.workspace_here) as workspace:
-        if workspace.edition != job.edition:
-            workspace.edition = job.edition
-            workspace.blocks.clear()
+        workspace.turn_to(job.pass_number, job.edition)
         partial = sweep.start()
         for block, arrays in zip(blocks, given, strict=True):
             for prepared in _cached_pieces(job, workspace, block, arrays):
-                if workspace.cancelled.is_set():
-                    raise CancelledError
+                workspace.stop_if_cancelled()
                 partial = sweep.add(partial, prepared)
             del prepared  # before the next block is read
         return partial
@@ -105,11 +106,12 @@ def _cached_pieces(job: Job, workspace: Workspace, block: Block, given: Given) -
     for prepared in _pieces(job, workspace, block, given):
         yield prepared
         if kept is not None:
-            owned = (
-                a for a in prepared.arrays() if not any(np.may_share_memory(a, b) for b in free)
+            arrays = prepared.arrays()
+            size += sum(
+                a.nbytes for a in arrays if not any(np.may_share_memory(a, b) for b in free)
             )
-            size += sum(array.nbytes for array in owned)
-            kept = [*kept, prepared] if size <= workspace.blocks.room else None
+            # Room is taken a piece at a time, so that no two threads count on the same.
+            kept = [*kept, prepared] if workspace.blocks.offer(block, None, size) else None
     if kept is not None:
         workspace.blocks.offer(block, kept, size)
 

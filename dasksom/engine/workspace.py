@@ -1,19 +1,22 @@
 """What one process keeps for a job between tasks: its cache, and its places for running tasks."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from dasksom.engine.memory import MemoryPlan
+from dasksom.engine.memory import MemoryPlan, give_back_freed
 
 _NOTES_SHARE = 0.2
 
 _lock = threading.Lock()
 _workspaces: dict[str, "Workspace"] = {}
+_ended: deque[str] = deque(maxlen=100)  # jobs whose last tasks may still be on their way
 
 
 class Store:
@@ -22,6 +25,7 @@ class Store:
     def __init__(self, quota: int) -> None:
         self.room = quota
         self._items: dict[Hashable, tuple[Any, int]] = {}
+        self._used: set[Hashable] = set()
         self._lock = threading.Lock()
 
     def __contains__(self, key: object) -> bool:
@@ -29,21 +33,28 @@ class Store:
 
     def get(self, key: Hashable) -> Any:
         """Return what is kept under `key`, or None."""
-        return self._items.get(key, (None, 0))[0]
+        with self._lock:
+            if key not in self._items:
+                return None
+            self._used.add(key)
+            return self._items[key][0]
 
-    def offer(self, key: Hashable, value: Any, size: int) -> None:
-        """Keep `value` in place of what `key` held, if there is room."""
+    def offer(self, key: Hashable, value: Any, size: int) -> bool:
+        """Keep `value` in place of what `key` held, and tell whether there was room."""
         with self._lock:
             self.room += self._items.pop(key, (None, 0))[1]
-            if size <= self.room:
+            if fits := size <= self.room:
                 self._items[key] = value, size
+                self._used.add(key)
                 self.room -= size
+            return fits
 
-    def clear(self) -> None:
-        """Drop everything."""
+    def evict(self, *, everything: bool = False) -> None:
+        """Drop what has not been asked for since the last eviction."""
         with self._lock:
-            self.room += sum(size for _, size in self._items.values())
-            self._items.clear()
+            for key in self._items.keys() - (set() if everything else self._used):
+                self.room += self._items.pop(key)[1]
+            self._used.clear()
 
 
 class Workspace:
@@ -60,16 +71,31 @@ class Workspace:
     def __init__(self, plan: MemoryPlan, notes_bytes: int = 0, *, is_owned: bool = False) -> None:
         notes_quota = min(notes_bytes, int(_NOTES_SHARE * plan.cache))
         self.blocks, self.notes = Store(plan.cache - notes_quota), Store(notes_quota)
-        self.edition = 0
         self.cancelled = threading.Event()
         self.users = int(is_owned)
-        self._slots = threading.Semaphore(plan.threads)
+        self.slots = threading.Semaphore(plan.threads)
+        self._pass_number = self._edition = 0
+
+    def turn_to(self, pass_number: int, edition: int) -> None:
+        """Begin a pass: drop blocks of another edition, and those that went to another worker."""
+        with _lock:
+            if pass_number > self._pass_number or edition != self._edition:
+                self.blocks.evict(everything=edition != self._edition)
+                self.notes.evict()
+                self._pass_number, self._edition = pass_number, edition
+
+    def stop_if_cancelled(self) -> None:
+        """End the calling task if its job has ended."""
+        if self.cancelled.is_set():
+            raise CancelledError
 
 
 @contextmanager
 def working_on(job: str, create: Callable[[], Workspace]) -> Iterator[Workspace]:
     """Wait for a place in a job's workspace, which the first task in this process creates."""
     with _lock:
+        if job in _ended:
+            raise CancelledError
         if job not in _workspaces:
             # A client that was killed never asks for its cache to be dropped.
             for idle in [other for other, space in _workspaces.items() if not space.users]:
@@ -78,7 +104,8 @@ def working_on(job: str, create: Callable[[], Workspace]) -> Iterator[Workspace]
         workspace = _workspaces[job]
         workspace.users += 1
     try:
-        with workspace._slots, single_threaded_blas:
+        with workspace.slots, single_threaded_blas:
+            workspace.stop_if_cancelled()
             yield workspace
     finally:
         with _lock:
@@ -94,6 +121,7 @@ def install(job: str, workspace: Workspace) -> None:
 def release(job: str) -> None:
     """Drop a job's workspace in this process, and stop its running tasks at their next block."""
     with _lock:
+        _ended.append(job)
         if job in _workspaces:
             _drop(job)
 
@@ -101,8 +129,9 @@ def release(job: str) -> None:
 def _drop(job: str) -> None:
     workspace = _workspaces.pop(job)
     workspace.cancelled.set()
-    workspace.blocks.clear()  # cached pieces refer to their workspace
-    workspace.notes.clear()
+    workspace.blocks.evict(everything=True)  # cached pieces refer to the notes
+    workspace.notes.evict(everything=True)
+    give_back_freed()
 
 
 class _SingleThreadedBlas:

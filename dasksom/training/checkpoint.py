@@ -80,18 +80,18 @@ class Checkpoint:
 
     def _read(self, path: Path) -> None:
         try:
-            with np.load(path) as saved:
-                self._saved_identity, self.seed = (
-                    json.loads(saved["identity"].item()),
-                    int(saved["seed"].item()),
-                )
+            with path.open("rb") as file, np.load(file) as saved:
+                if saved.zip.testzip():  # NumPy skips the checksum if a header is what is damaged
+                    raise zipfile.BadZipFile
+                self._saved_identity = dict(json.loads(saved["identity"].item()))
+                self.seed = int(saved["seed"].item())
                 for run in {int(key.partition("/")[0]) for key in saved if "/" in key}:
                     state = State(*(saved[f"{run}/{name}"] for name in State._fields))
                     self.states[run] = state._replace(recorded=tuple(state.recorded))
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        except Exception as error:
             raise DasksomError(
-                f"{path} is not a dasksom checkpoint, or is damaged. Delete it to start afresh, "
-                "or choose another checkpoint path."
+                f"{path} is not a dasksom checkpoint, or is damaged. Choose another checkpoint "
+                "path, or delete a damaged checkpoint to start afresh."
             ) from error
 
     def _check_identity(self) -> None:
@@ -99,11 +99,9 @@ class Checkpoint:
         if differing := [
             name for name, value in self._identity.items() if saved.get(name) != value
         ]:
-            what = (
-                "other data"
-                if differing == ["data"]
-                else f"other settings ({', '.join(differing)})"
-            )
+            what = f"other settings ({', '.join(differing)})"
+            if differing == ["data"]:
+                what = "other data, or the same in other chunks"
             raise DasksomError(
                 f"The checkpoint {self.path} was made with {what}. Repeat the call that made it to "
                 "resume, or delete it to start afresh."

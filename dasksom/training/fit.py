@@ -108,7 +108,8 @@ class _Watch:
         if not self._has_advised and progress.seconds_left > _LONG_JOB_SECONDS:
             self._has_advised = True
             progress.say(
-                'sample="auto" (--sample auto) would run all but three epochs on a sample, in far less time.'
+                'sample="auto" (--sample auto) would run all but three epochs on a sample, '
+                "in far less time."
             )
 
     def _done(self) -> tuple[int, float]:

@@ -141,7 +141,7 @@ def _max_key(size: int, n_spectra: int) -> float:
 
 
 def _sample(engine: Engine, draw: Draw, survey: Survey) -> Drawn:
-    """Finish the survey's draw, or draw again if so many spectra were skipped that it fell short."""
+    """Finish the survey's draw, or draw again if skipped spectra made it fall short."""
     candidates = [survey.sample.pop() for _ in list(survey.sample)]
     if sum(len(drawn.keys) for drawn in candidates) < draw.size:
         candidates = engine.reduce(replace(draw, max_key=_max_key(draw.size, survey.n_spectra)))

@@ -34,8 +34,9 @@ class Data(NamedTuple):
         if (tally != self.tally).any():
             raise DasksomError(
                 f"The data changed during the job: {self.n_spectra:,} spectra were usable and "
-                f"{self.tally[-1]:,} unwritten at first, but {tally[Fate.USED]:,} and {tally[-1]:,} "
-                "now. A chunk may have been deleted or rewritten. Restore it and run again."
+                f"{self.tally[-1]:,} unwritten at first, but {tally[Fate.USED]:,} and "
+                f"{tally[-1]:,} now. A chunk may have been deleted or rewritten. Restore it and "
+                "run again."
             )
 
 
