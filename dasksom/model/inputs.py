@@ -139,7 +139,7 @@ def _layers_of(X: Any) -> dict[str, Any]:
         most = max((variable.ndim for variable in X.data_vars.values()), default=0)
         names = [name for name, variable in X.data_vars.items() if variable.ndim == most]
         return {str(name): X[name] for name in names} if len(names) > 1 else {UNLAYERED: X}
-    if not isinstance(X, dict):
+    if not isinstance(X, dict) or hasattr(X, "nnz"):  # one of SciPy's sparse formats is a dict
         return {UNLAYERED: X}
     if not X or UNLAYERED in X:
         raise DasksomError("A dict of layers needs at least one layer, and a name for each.")
