@@ -13,6 +13,7 @@ Neighborhood: TypeAlias = Literal["gaussian", "bubble"]
 
 # Far below what could move a prototype, and far above the denormal numbers that slow BLAS down.
 _NEGLIGIBLE = 1e-60
+_TERMS_AT_ONCE = 4
 
 
 def kernel(neighborhood: Neighborhood, separation: NDArray[Any], radius: float) -> Doubles:
@@ -27,7 +28,6 @@ def kernel(neighborhood: Neighborhood, separation: NDArray[Any], radius: float) 
 class _Term(NamedTuple):
     """A part of the kernel that factors into a product over rows and one over columns."""
 
-    to_rows: slice
     from_rows: slice
     down: Doubles
     across: Doubles
@@ -37,30 +37,43 @@ class Smoother:
     """Multiplies by the units × units kernel matrix without forming it."""
 
     def __init__(self, grid: Grid, neighborhood: Neighborhood, radius: float) -> None:
-        self._shape = grid.ydim, grid.xdim
-        self._terms = [term for term in _terms(grid, neighborhood, radius) if term.down.any()]
+        self._shape, period = (grid.ydim, grid.xdim), 2 if grid.is_hexagonal else 1
+        self._groups = []
+        # On a hexagonal grid, the way across depends on the parities of both rows.
+        for parity in range(min(period, grid.ydim)):
+            terms = list(_terms(grid, neighborhood, radius, parity, period))
+            for first in range(0, len(terms), _TERMS_AT_ONCE):
+                group = terms[first : first + _TERMS_AT_ONCE]
+                across = np.hstack([term.across for term in group])
+                self._groups.append((slice(parity, None, period), group, across, first == 0))
 
     def __call__(self, values: Doubles) -> Doubles:
         """Spread (unit, ...) values over the grid."""
-        lattice = values.reshape(*self._shape, -1)
-        spread = np.zeros(lattice.shape)
-        for to_rows, from_rows, down, across in self._terms:
-            along_rows = across @ lattice[from_rows]
+        rows = values.reshape(self._shape[0], -1)
+        spread = np.empty((*self._shape, values.size // len(values)))
+        for to_rows, terms, across, is_first in self._groups:
             target = spread[to_rows]
-            target += (down @ along_rows.reshape(len(along_rows), -1)).reshape(target.shape)
+            stacked = np.empty((len(target), len(terms), rows.shape[1]))
+            for number, term in enumerate(terms):
+                np.matmul(term.down, rows[term.from_rows], out=stacked[:, number])
+            stacked = stacked.reshape(len(target), across.shape[1], -1)
+            if is_first:
+                np.matmul(across, stacked, out=target)
+            else:
+                target += across @ stacked
         return spread.reshape(values.shape)
 
 
-def _terms(grid: Grid, neighborhood: Neighborhood, radius: float) -> Iterator[_Term]:
+def _terms(
+    grid: Grid, neighborhood: Neighborhood, radius: float, to_parity: int, period: int
+) -> Iterator[_Term]:
     rows, columns = np.arange(grid.ydim), np.arange(grid.xdim)
-    period = 2 if grid.is_hexagonal else 1
-    for to_parity, from_parity in np.ndindex(period, period):
-        to_rows, from_rows = slice(to_parity, None, period), slice(from_parity, None, period)
-        down = grid.down(rows[to_rows, None] - rows[from_rows])
+    for from_parity in range(min(period, grid.ydim)):
+        from_rows = slice(from_parity, None, period)
+        down = grid.down(rows[to_parity::period, None] - rows[from_rows])
         across = grid.across(columns[:, None] - columns, to_parity - from_parity)
         if neighborhood == "gaussian":
-            factors = (kernel(neighborhood, part, radius) for part in (down, across))
-            yield _Term(to_rows, from_rows, *factors)
+            yield _Term(from_rows, *(kernel(neighborhood, part, radius) for part in (down, across)))
             continue
         # A disc is a stack of runs. Rows whose runs are equally long share a term.
         steps = np.unique(down[kernel(neighborhood, down, radius) > 0])
@@ -68,4 +81,4 @@ def _terms(grid: Grid, neighborhood: Neighborhood, radius: float) -> Iterator[_T
         for length in np.unique(lengths):
             alike = steps[lengths == length]
             run = kernel(neighborhood, across + alike[0], radius)
-            yield _Term(to_rows, from_rows, np.isin(down, alike).astype(float), run)
+            yield _Term(from_rows, np.isin(down, alike).astype(float), run)

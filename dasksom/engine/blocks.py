@@ -21,7 +21,7 @@ BLOCK_SPECTRA = 2**18
 MAX_COLUMN_BYTES = 2**28
 """Chunks that split the spectral axis are read a stack at a time up to this size."""
 
-_MIN_BLOCK_VALUES = 2**18
+_MIN_BLOCK_VALUES = 2**19
 _MIN_BLOCKS = 16
 _MANY_TASKS = 64
 _LONG_TASK_BLOCKS = 8

@@ -1,6 +1,7 @@
 """The CPU back end: search and accumulation, and nothing else."""
 
-from functools import cache
+import threading
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from dasksom.search.spectra import Frame, Spectra
 
 _TILE_VALUES = 12_000
 _MAX_TILE_ROWS = 48
+_thread = threading.local()
 _NO_TOTALS = Totals(np.empty((0, 0)), np.empty(0), np.empty((0, 0)), np.empty(0), np.empty(0))
 
 
@@ -57,7 +59,7 @@ def search(
     units, errors = np.empty((len(spectra), n_places), np.int32), np.empty(len(spectra))
     tile, rows = _tile(spectra, bounds), spectra.for_kernel(frame)
     nearest.search(rows, prototypes, bounds, tile, units, errors, read_only(weights), totals)
-    return Placement(units, errors, tile.effort)
+    return Placement(units, errors, tile.effort.copy())
 
 
 def accumulate(
@@ -86,16 +88,23 @@ def load_kernels() -> None:
 
 
 def _tile(spectra: Spectra, bounds: Bounds | None) -> Tile:
-    width, weighted = padded(spectra.stored.shape[1]), spectra.precision is not None
+    """Return this thread's scratch space: for small blocks, making it takes as long as a search."""
+    if not hasattr(_thread, "tile_for"):
+        _thread.tile_for = lru_cache(maxsize=4)(_new_tile)
+    sizes = (bounds.bias.size, len(bounds.branch_boxes), len(bounds.axes)) if bounds else (0, 0, 0)
+    weighted = spectra.precision is not None
+    tile: Tile = _thread.tile_for(padded(spectra.stored.shape[1]), weighted, *sizes)
+    tile.effort[:] = 0
+    return tile
+
+
+def _new_tile(width: int, weighted: bool, n_lanes: int, n_groups: int, n_panels: int) -> Tile:
     n_rows = min(_MAX_TILE_ROWS, padded(_TILE_VALUES // width or 1, ROW_GROUP))
-    n_lanes = bounds.bias.size if bounds else 0
-    n_groups = len(bounds.branch_boxes) if bounds else 0
-    n_features = (len(bounds.axes) + 1) * LANES if bounds else 0
     return Tile(
         exact=aligned_zeros((n_rows, width)),
         precision=aligned_zeros((n_rows if weighted else 0, width)),
         rough=aligned_zeros((n_rows, 2 * width if weighted else width), np.float32),
-        features=aligned_zeros((n_rows, n_features), np.float32),
+        features=aligned_zeros((n_rows, (n_panels + 1) * LANES), np.float32),
         box_point=aligned_zeros((n_rows, LANES), np.float32),
         norm=np.empty(n_rows),
         to_score=np.empty(n_rows),

@@ -100,14 +100,17 @@ class Index:
         (padded channel, k), orthonormal. Without axes, the scores are the full matrix product.
     use_boxes : bool
         Whether to skip leaves by their bounding boxes, or to score all of them.
+    order : numpy.ndarray or None
+        The units as an index of a similar codebook dealt them into leaves, to save doing so anew.
     """
 
     codebook: Codebook
     axes: Doubles | None = None
     use_boxes: bool = False
+    order: Integers | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Index, (self.codebook, self.axes, self.use_boxes)
+        return Index, (self.codebook, self.axes, self.use_boxes, self.order)
 
     @cached_property
     def for_complete(self) -> tuple[Prototypes, Bounds]:
@@ -142,7 +145,9 @@ class Index:
         margins = projection_error * np.abs(projections).sum(axis=1) ** 2 + 2 * score_error * norms
 
         points = _box_points(projections, residuals)
-        order = _split_into_leaves(points) if self.use_boxes else np.arange(len(points))
+        order = self.order
+        if order is None:
+            order = _split_into_leaves(points) if self.use_boxes else np.arange(len(points))
         leaf_boxes = branch_boxes = _NO_PANELS
         if self.use_boxes:
             box_margins = (margins + _BOX_ROUNDING * norms)[order]

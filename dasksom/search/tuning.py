@@ -14,7 +14,8 @@ TRIAL_SPECTRA = 48
 
 _DEPTHS = (16, 32, 48, 64, 96, 128, 192, 256)
 _MAX_DEPTH_WITH_BOXES = 64
-_RETUNE_BEYOND = 1.2
+_WORTH_A_CHANGE = 1.15
+_REVIEW_EVERY = 4  # codebooks
 # Costs are in processor cycles, as measured with AVX2. Only their ratios matter.
 _SINGLE_PRODUCT, _DOUBLE_PRODUCT = 1 / 14, 1 / 5
 _INDEX_OVERHEAD = 4e6
@@ -23,6 +24,9 @@ _INDEX_OVERHEAD = 4e6
 class _Method(NamedTuple):
     depth: int  # 0 for the full matrix product
     use_boxes: bool
+
+
+_PRODUCT = _Method(0, False)
 
 
 class Tuner:
@@ -39,35 +43,48 @@ class Tuner:
         self._frame = Frame.around(np.zeros(sample.shape[1]))
         self._axes = np.empty((padded(sample.shape[1]), 0))
         self._axes_of: Codebook | None = None
-        self._method: _Method | None = None
-        self._tuned_cost = 0.0
+        self._method, self._tuned_cost = _PRODUCT, 0.0
+        self._order: Integers | None = None
+        self._calls = 0
 
     def index(self, codebook: Codebook, n_spectra: int, n_places: int = 1) -> Index:
         """Index a codebook for finding the nearest one or two units of about `n_spectra`."""
-        least_costs = {
-            method: _least_cost(codebook, method, n_spectra) for method in _methods(codebook)
-        }
-        product = _Method(0, False)
-        best, best_cost, best_method = Index(codebook), least_costs.pop(product), product
-        candidates = sorted(least_costs, key=least_costs.__getitem__)
-        if self._method in least_costs:
-            candidates.sort(key=lambda method: method != self._method)
-        for method in candidates:
-            if least_costs[method] * _RETUNE_BEYOND >= best_cost:
-                continue
-            index = Index(codebook, self._principal_axes(codebook, method.depth), method.use_boxes)
-            effort = cpu.search(self._sample, self._frame, index, n_places=n_places).effort
-            cost = least_costs[method] + _cost_of(effort, codebook, method) / len(self._sample)
-            if (
-                method == self._method
-                and 1 / _RETUNE_BEYOND < cost / self._tuned_cost < _RETUNE_BEYOND
-            ):
-                return index
-            if cost < best_cost:
-                best, best_cost, best_method = index, cost, method
-        self._method, self._tuned_cost = best_method, best_cost
-        self._axes = self._axes[:, : best_method.depth]
+        is_due, self._calls = self._calls % _REVIEW_EVERY == 0, self._calls + 1
+        if is_due:
+            self._order = None
+        best, best_cost = self._trial(codebook, self._method, n_spectra, n_places)
+        is_steady = (
+            self._tuned_cost / _WORTH_A_CHANGE < best_cost < self._tuned_cost * _WORTH_A_CHANGE
+        )
+        if is_steady and not (is_due and self._method == _PRODUCT):
+            return best
+        # Costs rise as a map takes on detail, and then fewer axes cannot help.
+        least_depth = self._method.depth if best_cost > self._tuned_cost else 0
+        others = [
+            m for m in _methods(codebook) if m != self._method and not 0 < m.depth < least_depth
+        ]
+        for least_cost, method in sorted((_least_cost(codebook, m, n_spectra), m) for m in others):
+            if least_cost * (1 if method == _PRODUCT else _WORTH_A_CHANGE) < best_cost:
+                index, cost = self._trial(codebook, method, n_spectra, n_places)
+                if cost < best_cost:
+                    best, best_cost, self._method = index, cost, method
+        self._tuned_cost, self._axes = best_cost, self._axes[:, : self._method.depth]
         return best
+
+    def _trial(
+        self, codebook: Codebook, method: _Method, n_spectra: int, n_places: int
+    ) -> tuple[Index, float]:
+        """Return an index with its cost for a spectrum."""
+        least_cost = _least_cost(codebook, method, n_spectra)
+        if method == _PRODUCT:
+            return Index(codebook), least_cost
+        index = Index(
+            codebook, self._principal_axes(codebook, method.depth), method.use_boxes, self._order
+        )
+        effort = cpu.search(self._sample, self._frame, index, n_places=n_places).effort
+        if method.use_boxes:
+            self._order = index.for_complete[1].members[: len(codebook.values)].astype(np.int64)
+        return index, least_cost + _cost_of(effort, codebook, method) / len(self._sample)
 
     def _principal_axes(self, codebook: Codebook, depth: int) -> Doubles:
         """Follow the codebook's axes by orthogonal iteration, from those of the codebook before."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import eigh
 
 from dasksom.core.arrays import Doubles
 from dasksom.model.preparing import Prepared
@@ -75,9 +76,9 @@ def principal_components(
 ) -> Stage[Components]:
     """Find the components, with further passes only if the values' `scatter` is unknown."""
     if scatter is not None:
-        eigenvalues, vectors = np.linalg.eigh(scatter * np.outer(frame.gain, frame.gain))
+        eigenvalues, vectors = _largest_two(scatter * np.outer(frame.gain, frame.gain))
     elif len(frame.center) <= MAX_COVARIANCE_CHANNELS:
-        eigenvalues, vectors = np.linalg.eigh((yield Pass(data, Scatter(frame, weighting))))
+        eigenvalues, vectors = _largest_two((yield Pass(data, Scatter(frame, weighting))))
     else:
         eigenvalues, vectors = yield from _block_lanczos(data, frame, weighting, pilot)
     variances, axes = eigenvalues[:-3:-1] / freedom, vectors.T[:-3:-1]
@@ -85,6 +86,11 @@ def principal_components(
     # Loadings can be equal but for rounding, as with two scaled channels; the first then decides.
     largest = (np.abs(axes) >= np.abs(axes).max(axis=1, keepdims=True) * (1 - 1e-9)).argmax(axis=1)
     return Components(np.sqrt(variances), axes * np.sign(axes[[0, 1], largest])[:, None])
+
+
+def _largest_two(scatter: Doubles) -> tuple[Doubles, Doubles]:
+    eigenvalues, vectors = eigh(scatter, subset_by_index=(len(scatter) - 2, len(scatter) - 1))
+    return eigenvalues, vectors
 
 
 def _block_lanczos(
