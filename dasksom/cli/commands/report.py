@@ -1,0 +1,34 @@
+"""``dasksom report``."""
+
+from typing import Annotated
+
+from dasksom.cli.computing import Computing
+from dasksom.cli.console import Console
+from dasksom.cli.data import Data
+from dasksom.cli.options import Clustering, Inputs, Model, Overwrite, output_option
+from dasksom.core.errors import DasksomError
+
+
+def report(
+    *,
+    model: Model,
+    inputs: Inputs = None,
+    output: Annotated[str, output_option("The page to write, such as report.html.")],
+    overwrite: Overwrite = False,
+    clustering: Clustering,
+    console: Console,
+    data: Data,
+    computing: Computing,
+) -> None:
+    """Write one interactive HTML file about a map and, if given, its spectra."""
+    import dasksom
+
+    if not output.lower().endswith((".html", ".htm")):
+        raise DasksomError(f"The output {output} must end in .html.")
+    data.check_outputs([output], [model, *(inputs or ())], overwrite=overwrite)
+    som = computing.load(model, console)
+    labels = clustering.labels(som)
+    with computing.active():
+        X, beside = data.open(inputs, som.band_dim)[:2] if inputs or data.layers else (None, {})
+        dasksom.report(som, output, X, labels, **beside)
+    console.result({"output": output}, [f"Wrote {output}"])
