@@ -10,13 +10,24 @@ _SPECTRAL_WORD = re.compile(
     r"(n|num)?(band|wavelength|wavelen|wavenumber|wave|wvl|wl|wn|lambda|channel|chan|energy|"
     r"energies|frequency|frequencies|freq|spectral|shift|mz|ppm|feature|variable)s?"
 )
+_QUALIFIER = re.compile(r"cent(er|re|ral)s?|raman|sensor|axis|values?|[nuc]m|microns?|k?e?v|k?e")
 _PLACEHOLDER = re.compile(r"(phony_)?dim_?\d+")
 
 
 def is_spectral_name(name: Hashable) -> bool:
     """Whether a name such as "bands", "Raman shift" or "wavelength_nm" says "spectral axis"."""
+    return any(_SPECTRAL_WORD.fullmatch(word) for word in _words(name))
+
+
+def names_wavelengths(name: Hashable) -> bool:
+    """Whether a list so named is the spectral axis itself, as "band_gain" is not."""
+    others = (word for word in _words(name) if not _SPECTRAL_WORD.fullmatch(word))
+    return is_spectral_name(name) and all(_QUALIFIER.fullmatch(word) for word in others)
+
+
+def _words(name: Hashable) -> list[str]:
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name).replace("m/z", "mz"))
-    return any(_SPECTRAL_WORD.fullmatch(word.lower()) for word in words)
+    return [word.lower() for word in words]
 
 
 def spectral_axis(

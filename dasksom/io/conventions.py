@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from dasksom.core.encoding import Encoding
-from dasksom.io.choosing import is_spectral_name
+from dasksom.io.choosing import names_wavelengths
 
 _NODATA_ATTRIBUTES = ("_FillValue", "missing_value", "nodata", "data_ignore_value")
 
@@ -17,12 +17,24 @@ def encoding_from(attrs: Mapping[Any, Any]) -> Encoding:
     """Return the encoding that the attributes of a still undecoded variable declare."""
     declared = [attrs[key] for key in _NODATA_ATTRIBUTES if attrs.get(key) is not None]
     nodata = [value for entry in declared for value in _numbers(entry) if np.isfinite(float(value))]
-    scale, offset = _numbers(attrs.get("scale_factor", 1.0)), _numbers(attrs.get("add_offset", 0.0))
+    scale = _numbers(attrs.get("scale_factor", attrs.get("band_scale_factor", 1.0)))
+    offset = _numbers(attrs.get("add_offset", attrs.get("band_add_offset", 0.0)))
     return Encoding(
         tuple(dict.fromkeys(nodata)),
         scale[0] if len(scale) == 1 else scale,
         offset[0] if len(offset) == 1 else offset,
     )
+
+
+def encoding_attrs(encoding: Encoding) -> dict[str, Any]:
+    """Return the attributes that declare `encoding`; CF has none for a scale for each channel."""
+    attrs: dict[str, Any] = {}
+    if nodata := encoding.nodata:
+        attrs["missing_value"] = nodata[0] if len(nodata) == 1 else list(nodata)
+    if encoding.rescales:
+        prefix = "band_" if np.ndim(encoding.scale) or np.ndim(encoding.offset) else ""
+        attrs |= {f"{prefix}scale_factor": encoding.scale, f"{prefix}add_offset": encoding.offset}
+    return attrs
 
 
 def _numbers(entry: Any) -> tuple[float, ...]:
@@ -49,7 +61,7 @@ def source_coords(coords: Mapping[Hashable, Any], dims: tuple[str, ...]) -> xr.C
     physical = [
         name
         for name, coord in spectral.items()
-        if name not in (band, "bad_band") and coord.dtype.kind in "iuf" and _names_an_axis(name)
+        if name != band and coord.dtype.kind in "iuf" and names_wavelengths(name)
     ]
     if len(physical) == 1 and (band not in found or found[band].dtype.kind != "f"):
         found[band] = found.pop(physical[0])
@@ -62,10 +74,6 @@ def source_coords(coords: Mapping[Hashable, Any], dims: tuple[str, ...]) -> xr.C
         if wkt and not coord.dims:
             found["spatial_ref"] = xr.Variable((), 0, {**found.pop(name).attrs, "crs_wkt": wkt})
     return xr.Coordinates(found)
-
-
-def _names_an_axis(name: str) -> bool:
-    return is_spectral_name(name) and not any(word in name for word in ("good", "bad", "width"))
 
 
 def _holds_tuples(coord: xr.Variable) -> bool:

@@ -92,3 +92,12 @@ def _from_view(view: SlicedView, chunks: tuple[int, ...]) -> da.Array:
     name, meta = f"spectra-{secrets.token_hex(16)}", np.empty((0,) * view.ndim, view.dtype)
     array: da.Array = da.from_array(view, chunks, name=name, meta=meta, fancy=False, asarray=False)
     return array
+
+
+def unmasked(array: da.Array) -> da.Array:
+    """Return `array` in a form that a file can hold: masked values become NaN."""
+    if not isinstance(array._meta, np.ma.MaskedArray):
+        return array
+    meta = np.empty((0,) * array.ndim, Encoding().decoded_dtype(array.dtype))
+    filled: da.Array = array.map_blocks(Encoding().decode, meta=meta)
+    return filled

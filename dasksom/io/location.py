@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeAlias
+from urllib.parse import parse_qsl
 
 import fsspec
 
@@ -13,6 +14,8 @@ from dasksom.core.errors import DasksomError
 from dasksom.io.extras import install_command
 
 StorageOptions: TypeAlias = Mapping[str, Any] | None
+
+ZARR_MARKERS = ("zarr.json", ".zgroup", ".zarray")
 
 
 def is_url(path: str) -> bool:
@@ -34,6 +37,14 @@ def display_name(path: str) -> str:
 def suffix_of(path: str) -> str:
     """Return the last suffix of a path or URL, in lower case."""
     return PurePosixPath(display_name(path)).suffix.lower()
+
+
+def as_folder(path: str, storage_options: StorageOptions) -> tuple[str, StorageOptions]:
+    """Move a web address's query, often a token, into the options, so that names can be added."""
+    folder, _, query = path.partition("?")
+    if not (query and path.startswith(("http://", "https://"))):
+        return path, storage_options
+    return folder.rstrip("/"), {**(storage_options or {}), "params": parse_qsl(query)}
 
 
 def filesystem(path: str, storage_options: StorageOptions = None) -> tuple[Any, str]:

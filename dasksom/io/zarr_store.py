@@ -14,15 +14,15 @@ from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore, ZipStore
 
 from dasksom.io.location import (
+    ZARR_MARKERS,
     StorageOptions,
     absolute,
+    as_folder,
     display_name,
     filesystem,
     is_url,
     suffix_of,
 )
-
-METADATA_FILES = ("zarr.json", ".zgroup", ".zarray")
 
 
 class ZarrStore:
@@ -31,7 +31,8 @@ class ZarrStore:
     def __init__(
         self, path: str = "", storage_options: StorageOptions = None, given: Store | None = None
     ) -> None:
-        self.path, self.storage_options, self.given = path, storage_options, given
+        self.path, self.storage_options = as_folder(path, storage_options)
+        self.given = given
         self.name = display_name(path) or "the Zarr array"
         self.has_files = bool(path) and suffix_of(path) != ".zip"
 
@@ -70,7 +71,7 @@ class ZarrStore:
         with zipfile.ZipFile(self.path) as archive:
             parts = [name.rpartition("/") for name in archive.namelist()]
         return min(
-            (folder for folder, _, name in parts if name in METADATA_FILES), key=len, default=""
+            (folder for folder, _, name in parts if name in ZARR_MARKERS), key=len, default=""
         )
 
     def fetch(

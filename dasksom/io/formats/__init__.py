@@ -3,7 +3,7 @@
 import importlib
 
 from dasksom.core.errors import DasksomError
-from dasksom.io.location import display_name, exists, suffix_of
+from dasksom.io.location import ZARR_MARKERS, as_folder, display_name, exists, suffix_of
 from dasksom.io.request import Request
 from dasksom.io.source import Source
 
@@ -20,7 +20,6 @@ SUFFIXES = {
     "matlab": (".mat",),
     "table": (".csv", ".tsv", ".txt", ".xlsx"),
 }
-ZARR_MARKERS = ("zarr.json", ".zgroup", ".zarray")
 
 
 def open_path(path: str, request: Request) -> Source:
@@ -36,6 +35,7 @@ def format_of(path: str, request: Request) -> str:
     for module, suffixes in SUFFIXES.items():
         if display_name(path).lower().endswith(suffixes):
             return module
+    path, options = as_folder(path, options)
     if any(exists(f"{path}/{marker}", options) for marker in ZARR_MARKERS):
         return "zarr"
     stems = (path, path[: len(path) - len(suffix)])

@@ -16,7 +16,7 @@ from dasksom.core.errors import DasksomError
 from dasksom.io.choosing import (
     choose_spectra,
     default_dims,
-    is_spectral_name,
+    names_wavelengths,
     spectral_axis,
     spectral_last,
 )
@@ -66,9 +66,10 @@ def from_zarr(node: Any, request: Request, store: ZarrStore | None = None) -> So
     else:
         array, beside = node, _siblings_of(node, store)
     stored_dims = _dims_of(array)
+    band_dim = array.attrs.get("band_dim") if request.band_dim is None else request.band_dim
     axis = spectral_axis(
         stored_dims or array.ndim,
-        request.band_dim,
+        band_dim,
         store.name,
         default=_wavelength_axis(array, beside),
     )
@@ -130,9 +131,11 @@ def _encoding_of(array: Any) -> Encoding:
 
 def _unnamed_wavelengths(array: Any, beside: Mapping[str, Any]) -> dict[str, Any]:
     """Return the lists of wavelengths in attributes, or in arrays without dimension names."""
-    lists = {key: np.asarray(value) for key, value in array.attrs.items() if is_spectral_name(key)}
+    lists = {key: np.asarray(value) for key, value in array.attrs.items() if names_wavelengths(key)}
     lists |= {
-        key: other for key, other in beside.items() if is_spectral_name(key) and not _dims_of(other)
+        key: other
+        for key, other in beside.items()
+        if names_wavelengths(key) and not _dims_of(other)
     }
     return {key: values for key, values in lists.items() if values.ndim == 1}
 
