@@ -74,8 +74,8 @@ def from_data_array(array: xr.DataArray, request: Request) -> Source:
     data = (
         array.data if array.chunks is not None or array.dtype.kind in "biuf" else array.to_numpy()
     )
-    untouched = isinstance(data, da.Array) and dims == array.dims and source.encoding == Encoding()
-    if untouched and (stored := recover(data)):
+    untouched = dims == array.dims and source.encoding == Encoding()
+    if untouched and isinstance(data, da.Array) and (stored := recover(data)):
         return replace(source, data=stored[0], encoding=stored[1])
     return replace(source, data=_stored(data, axes))
 

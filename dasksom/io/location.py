@@ -54,7 +54,7 @@ def filesystem(path: str, storage_options: StorageOptions = None) -> tuple[Any, 
     try:
         system, inner = fsspec.url_to_fs(path, **(storage_options or {}))
     except ImportError as error:
-        remedy = install_command("remote") if path.startswith(("s3", "http")) else error
+        remedy = install_command("s3") if path.startswith(("s3", "http")) else error
         raise DasksomError(f"{display_name(path)} needs another library: {remedy}.") from error
     return system, inner
 

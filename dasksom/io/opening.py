@@ -138,7 +138,7 @@ def open_any(value: Any, request: Request) -> Source:
 
 
 def _is_scene(item: Any) -> bool:
-    containers = str | os.PathLike | xr.Dataset | zarr.Group
+    containers = (str, os.PathLike, xr.Dataset, zarr.Group)
     return isinstance(item, containers) or getattr(item, "ndim", 0) >= 2
 
 
@@ -166,7 +166,8 @@ def _checked(source: Source) -> Source:
     if data.dtype.kind == "O" and isinstance(data, np.ndarray):
         try:
             return replace(
-                source, data=np.ma.where(pd.isna(data), np.nan, data).astype(float).filled(np.nan)
+                source,
+                data=np.where(pd.isna(data) | np.ma.getmaskarray(data), np.nan, data).astype(float),
             )
         except (TypeError, ValueError) as error:
             raise NotNumbersError(f"Not all of {name} is numbers: {error}.") from error

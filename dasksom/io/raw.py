@@ -65,7 +65,7 @@ class RawReader(Reader):
             starts = self._run_starts(covered, run_axis)
             self._fill(values.reshape(len(starts), -1).view(np.uint8), starts)
         if covered != wanted:
-            values = values[(..., *wanted[run_axis + 1 :])].copy()
+            values = values[(slice(None),) * (run_axis + 1) + wanted[run_axis + 1 :]].copy()
         return values.transpose(self.axes)
 
     def _run_axis(self, wanted: Region) -> int:

@@ -168,8 +168,10 @@ class ZarrReader(Reader):
         if encoded is None:
             return {}
         table = self._decode(codec, encoded, self._key(file))
-        entries = ((index, *table[index].tolist()) for index in touched(part, self._chunks))
-        return {index: (start, start + size) for index, start, size in entries if start != _ABSENT}
+        entries = ((index, table[index].tolist()) for index in touched(part, self._chunks))
+        return {
+            index: (start, start + size) for index, (start, size) in entries if start != _ABSENT
+        }
 
     def _written_chunks(self, wanted: Region) -> Iterator[Index]:
         for file in touched(wanted, self._file_shape):

@@ -13,6 +13,7 @@ import dask.threaded
 import numpy as np
 import xarray as xr
 from dask.array.core import slices_from_chunks
+from dask.highlevelgraph import HighLevelGraph
 from dask.optimization import cull
 from numpy.typing import NDArray
 
@@ -41,7 +42,7 @@ def computed_blocks(
     """Yield each block's region and values, in C order; a task that they share runs once."""
     arrays = {name: variable.data for name, variable in variables.items()}
     first = next(iter(arrays.values()))
-    graph = dict(xr.Dataset(variables).__dask_graph__())
+    graph = dict(HighLevelGraph.merge(*(array.dask for array in arrays.values())))
     get = dask.base.get_scheduler(collections=[first])
     budget = BATCH_BYTES_ON_THREADS if get is dask.threaded.get else BATCH_BYTES_ON_A_CLUSTER
     block_bytes = math.prod(first.chunksize) * sum(array.itemsize for array in arrays.values())

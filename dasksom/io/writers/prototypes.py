@@ -76,7 +76,7 @@ def _envi_header(codebook: xr.DataArray) -> str:
         fields["wavelength"] = _listed(codebook[band].to_numpy())
     elif band in codebook.coords:
         fields["band names"] = _listed(codebook[band].to_numpy())
-    if not (known := codebook.notnull().any(unit)).all():
+    if not (known := codebook.notnull().any([unit])).all():
         fields["bbl"] = _listed(known.to_numpy().astype(int))
     return "ENVI\n" + "".join(f"{key} = {value}\n" for key, value in fields.items())
 

@@ -45,8 +45,9 @@ def write_netcdf(dataset: xr.Dataset, path: Path, watch: Watch) -> None:
         return variable
 
     skeleton = _skeleton(dataset.coords, dataset.attrs)
-    for holder in (skeleton, *skeleton.variables.values()):
-        holder.attrs = _netcdf_attrs(holder.attrs)
+    skeleton.attrs = _netcdf_attrs(skeleton.attrs)
+    for coord in skeleton.variables.values():
+        coord.attrs = _netcdf_attrs(coord.attrs)
     with replacing_file(path) as draft:
         with dask.config.set(scheduler="threads"):
             skeleton.to_netcdf(draft, engine="h5netcdf")

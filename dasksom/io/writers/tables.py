@@ -24,7 +24,7 @@ def write_csv(dataset: xr.Dataset, path: Path, watch: Watch) -> None:
     variables = chunked_variables(dataset)
     sizes = next(iter(variables.values())).sizes
     names = dict.fromkeys([*sizes, *(name for name in dataset.coords if dataset[name].ndim)])
-    labels = {
+    labels: dict[str, Any] = {
         str(name): dataset[name].variable
         if name in dataset.coords
         else xr.Variable(name, np.arange(sizes[name]))
@@ -48,7 +48,10 @@ def write_csv(dataset: xr.Dataset, path: Path, watch: Watch) -> None:
                 columns |= {name: values[part] for name, values in strip.items()}
                 yield pd.DataFrame({name: values.ravel() for name, values in columns.items()})
 
-    text = [*labels, *(label.values for label in labels.values() if label.dtype.kind in "OTU")]
+    text: list[Any] = [
+        *labels,
+        *(label.values for label in labels.values() if label.dtype.kind in "OTU"),
+    ]
     write_frames(
         frames(),
         path,
