@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from dasksom.io.atomic import PathLike, check_output, replacing_folder
 from dasksom.io.conventions import encoding_attrs
 from dasksom.io.lazy import unmasked
 from dasksom.io.location import suffix_of
-from dasksom.io.regions import chunks_of, grow, read_region, tiles
+from dasksom.io.regions import chunks_of, extent, grow, read_region, tiles
 from dasksom.io.source import Reader, Region, Source, StoredArray
 from dasksom.io.staging import in_parallel, stage
 from dasksom.io.writers.stores import zarr_variables
@@ -27,7 +28,14 @@ _READING_COPIES = 3
 _WRITING_COPIES = 4
 
 
-def convert(source: Source, path: PathLike, *, overwrite: bool, memory: int) -> None:
+def convert(
+    source: Source,
+    path: PathLike,
+    *,
+    overwrite: bool,
+    memory: int,
+    watch: Callable[[int], None] = lambda n_spectra: None,
+) -> None:
     """Write `source` as the variable ``spectra`` of a Zarr 3 group, in chunks of whole spectra.
 
     Parameters
@@ -40,6 +48,8 @@ def convert(source: Source, path: PathLike, *, overwrite: bool, memory: int) -> 
         Whether to replace an earlier store.
     memory : int
         The bytes that this process may hold.
+    watch : callable
+        Is told, on any thread, the number of spectra in each chunk that is done.
     """
     if suffix_of(str(path)) != ".zarr":
         raise DasksomError(
@@ -62,9 +72,12 @@ def convert(source: Source, path: PathLike, *, overwrite: bool, memory: int) -> 
         attrs = {**encoding_attrs(source.encoding), "band_dim": source.dims[-1]}
         with zarr_variables(draft, source.coords) as create:
             array = create("spectra", source.dims, data.shape, chunks, data.dtype, attrs)
-            in_parallel(
-                lambda part: _copy(data, array, part, source), tiles(data.shape, chunks), threads
-            )
+
+            def copy(part: Region) -> None:
+                _copy(data, array, part, source)
+                watch(math.prod(extent(part)[:-1]))
+
+            in_parallel(copy, tiles(data.shape, chunks), threads)
 
 
 def _whole_spectra(data: StoredArray, unit: tuple[int, ...]) -> tuple[int, ...]:
