@@ -60,9 +60,8 @@ class Tuner:
             return best
         # Costs rise as a map takes on detail, and then fewer axes cannot help.
         least_depth = self._method.depth if best_cost > self._tuned_cost else 0
-        others = [
-            m for m in _methods(codebook) if m != self._method and not 0 < m.depth < least_depth
-        ]
+        others = [method for method in _methods(codebook) if not 0 < method.depth < least_depth]
+        self._order = None
         for least_cost, method in sorted((_least_cost(codebook, m, n_spectra), m) for m in others):
             if least_cost * (1 if method == _PRODUCT else _WORTH_A_CHANGE) < best_cost:
                 index, cost = self._trial(codebook, method, n_spectra, n_places)
