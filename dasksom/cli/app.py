@@ -64,7 +64,7 @@ def _with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer the fields of each dataclass parameter, so that commands can share options."""
     own = inspect.signature(command).parameters
     groups = {
-        name: inspect.signature(parameter.annotation).parameters
+        name: inspect.signature(own[name].annotation).parameters
         for name, parameter in own.items()
         if dataclasses.is_dataclass(parameter.annotation)
     }

@@ -90,7 +90,7 @@ class Computing(Resources):
 def _connected(address: str) -> Iterator[None]:
     from distributed import Client
     from distributed.client import FutureCancelledError
-    from distributed.comm import CommClosedError
+    from distributed.comm.core import CommClosedError
 
     if not address.strip():
         raise DasksomError("--scheduler is empty. Give an address such as tcp://host:8786.")

@@ -64,6 +64,18 @@ class Reading:
         )
 
 
+class Located(NamedTuple):
+    """Each layer's scenes, and whether they were given as a list or a glob."""
+
+    layers: dict[str, list[str]]
+    is_list: bool
+
+    @property
+    def scenes(self) -> list[str]:
+        """Those of the first layer."""
+        return next(iter(self.layers.values()))
+
+
 class Opened(NamedTuple):
     """Spectra in the form in which the estimator's methods take them.
 
@@ -108,20 +120,30 @@ class Data(Reading):
         for output in outputs:
             check_output(output, inputs=read, overwrite=overwrite)
 
-    def open(self, inputs: Sequence[str] | None, band_dim: Any = None) -> Opened:
-        """Open the spectra and the arrays beside them; `band_dim` is that of a map."""
-        from dasksom.io.opening import is_scene_list, open_sources
+    def locate(self, inputs: Sequence[str] | None) -> Located:
+        """Find the scenes, which is quick, unlike opening a large table."""
+        from dasksom.io.opening import is_scene_list, scenes_of
         from dasksom.model.inputs import UNLAYERED
-        from dasksom.model.settings import for_layer
 
         if bool(inputs) == bool(self.layers):
             raise DasksomError("Give the spectra either as INPUT or as --layer NAME=PATH.")
         paths = {name: [path] for name, path in self.layers.items()}
         paths = paths or {UNLAYERED: _without_envi_twins(inputs or ())}
+        return Located(
+            {name: scenes_of(own, self.request()) for name, own in paths.items()},
+            is_list=any(len(own) > 1 or is_scene_list(own[0]) for own in paths.values()),
+        )
+
+    def open(self, located: Located, band_dim: Any = None) -> Opened:
+        """Open the spectra and the arrays beside them; `band_dim` is that of a map."""
+        from dasksom.io.opening import open_sources
+        from dasksom.model.inputs import UNLAYERED
+        from dasksom.model.settings import for_layer
+
+        paths, is_list = located
         requests = {name: self.request(for_layer(band_dim, name)) for name in paths}
         layers = {name: open_sources(paths[name], requests[name]) for name in paths}
         first = next(iter(paths))
-        is_list = any(len(own) > 1 or is_scene_list(own[0]) for own in paths.values())
 
         def as_given(sources: list["Source"]) -> Any:
             return sources if is_list else sources[0]

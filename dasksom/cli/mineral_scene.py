@@ -91,7 +91,7 @@ def mineral_scene(height: int = 200, width: int = 280) -> xr.Dataset:
         values[row : row + 2, column : column + 2] = reflectance("plastic")
 
     relief = ndimage.gaussian_filter(rough(0.04), 1) + 6 * np.minimum(to_river, 0.2)
-    slope = sum(np.gradient(relief))
+    slope = np.add(*np.gradient(relief))
     level = values.mean(axis=-1, keepdims=True)
     values *= (0.78 + 0.22 * np.tanh(0.6 * slope / slope.std()))[..., None]  # sun in the north-west
     values += level / _SIGNAL_TO_NOISE * rng.standard_normal(values.shape, np.float32)

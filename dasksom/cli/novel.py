@@ -25,7 +25,7 @@ def describe_worst(
     for rank in range(worst.sizes["rank"]):
         one = worst.isel(rank=rank)
         place = {str(name): one[name].to_numpy()[()] for name in one.coords if not one[name].ndim}
-        scene = scenes[place.pop("scene") if "scene" in place and len(scenes) > 1 else 0]
+        scene = scenes[int(place.pop("scene")) if len(scenes) > 1 else 0]
         index = {dim: int(place.pop(f"{dim}_index")) for dim in scene.dims[:-1]}
         records.append(
             {

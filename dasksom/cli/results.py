@@ -2,38 +2,42 @@
 
 import math
 import os
-import sys
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import xarray as xr
 
-from dasksom.cli.console import Console, printable
-from dasksom.cli.data import Opened
+from dasksom.cli.console import Console
+from dasksom.cli.data import Located
+from dasksom.cli.meter import counting_spectra
 from dasksom.core.errors import DasksomError
-from dasksom.engine.progress import Progress
+from dasksom.io.location import display_name
+from dasksom.io.source import Source
 from dasksom.io.writers import check_result, write_result
 from dasksom.io.writers.blocks import Block
 
 PLACEHOLDER = "{name}"
-_SECONDS_BETWEEN_LINES = 5
 
 
-def result_paths(output: str, spectra: Opened) -> list[str]:
-    """Name each scene's output, and refuse a format that does not suit the scene."""
-    if spectra.is_list and PLACEHOLDER not in output:
-        output = str(Path(output).with_stem(f"{Path(output).stem}_{PLACEHOLDER}"))
-    names = _scene_names([scene.name for scene in spectra.scenes])
+def result_paths(output: str, located: Located) -> list[str]:
+    """Name the output of each scene."""
+    if located.is_list and PLACEHOLDER not in output:
+        stem, dot, suffix = output.rpartition(".")
+        output = f"{stem}_{PLACEHOLDER}{dot}{suffix}" if dot else f"{output}_{PLACEHOLDER}"
+    names = _scene_names([display_name(scene) for scene in located.scenes])
     paths = [output.replace(PLACEHOLDER, name) for name in names]
     if repeated := [path for path, count in Counter(paths).items() if count > 1]:
         raise DasksomError(
             f"Several inputs would be written to {repeated[0]}. Give each once, or rename one."
         )
-    for path, scene in zip(paths, spectra.scenes, strict=True):
-        check_result(path, scene)
     return paths
+
+
+def check_formats(paths: Sequence[str], scenes: Sequence[Source]) -> None:
+    """Refuse a format that cannot hold a scene's results. `paths` may be empty."""
+    for path, scene in zip(paths, scenes, strict=False):
+        check_result(path, scene)
 
 
 def _scene_names(paths: Sequence[str]) -> list[str]:
@@ -56,18 +60,11 @@ def write_results(
 ) -> None:
     """Compute and write each Dataset; `watch` sees each block on its way to its path."""
     total = sum(math.prod(next(iter(dataset.values())).shape) for dataset in datasets)
-    done, shown, last_line = 0, 0, time.monotonic()
-    interval = 0 if sys.stderr.isatty() else _SECONDS_BETWEEN_LINES
 
     def passing(block: Block) -> None:
-        nonlocal done, shown, last_line
         watch(path, block)
-        done += next(iter(block.values())).size
-        if done == total or time.monotonic() - last_line > interval:
-            progress.advance(f"{printable(path)}: {done:,} of {total:,} spectra", done - shown)
-            shown, last_line = done, time.monotonic()
+        add(next(iter(block.values())).size)
 
-    with Progress(not console.quiet) as progress:
-        progress.begin("placing the spectra", total)
+    with counting_spectra(total, console) as add:
         for dataset, path in zip(datasets, paths, strict=True):
             write_result(dataset, path, overwrite=overwrite, watch=passing)

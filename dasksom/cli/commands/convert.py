@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from dasksom.cli.computing import Resources
-from dasksom.cli.console import Console, size_in_words
+from dasksom.cli.console import Console
 from dasksom.cli.data import Reading
 from dasksom.cli.options import Overwrite, output_option
 from dasksom.core.errors import DasksomError
@@ -22,8 +22,8 @@ def convert(
     resources: Resources,
 ) -> None:
     """Rewrite spectra as a well-chunked, checksummed Zarr store."""
+    from dasksom.cli.meter import counting_spectra
     from dasksom.engine.memory import budget_within, parse_budget
-    from dasksom.engine.progress import Progress
     from dasksom.io import convert as converting
     from dasksom.io.atomic import check_output
     from dasksom.io.opening import open_sources
@@ -33,8 +33,6 @@ def convert(
     source, *others = open_sources(path, reading.request())
     if others:
         raise DasksomError(f"{path} matches {len(others) + 1} inputs. Convert one at a time.")
-    n_bytes = math.prod(source.data.shape) * source.data.dtype.itemsize
-    with resources.active(), Progress(not console.quiet) as progress:
-        progress.say(f"Converting {size_in_words(n_bytes)} ...")
-        converting.convert(source, output, overwrite=overwrite, memory=budget)
+    with resources.active(), counting_spectra(math.prod(source.leading_shape), console) as add:
+        converting.convert(source, output, overwrite=overwrite, memory=budget, watch=add)
     console.result({"shape": source.data.shape, "output": output}, [f"Wrote {output}"])

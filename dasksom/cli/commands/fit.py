@@ -50,7 +50,7 @@ def fit(
 
     som = SOM(**training.parameters(data.layers, data.request()), **computing.parameters(console))
     with computing.active():
-        spectra = data.open(inputs)
+        spectra = data.open(data.locate(inputs))
         if output is None or dry_run:
             _print_estimate(som._order(spectra.X, **spectra.beside), console)
             return

@@ -100,7 +100,7 @@ def plot(
     _check_suits(draw, kind, [*keywords, *["X"] * has_spectra])
     with computing.active():
         if has_spectra:
-            spectra = data.open(inputs, som.band_dim)
+            spectra = data.open(data.locate(inputs), som.band_dim)
             keywords |= {"X": spectra.X, **spectra.beside}
         if details.show == "stability":
             keywords["stability"] = stability(som, spectra.X, **spectra.beside)

@@ -35,16 +35,18 @@ def predict(
 ) -> None:
     """Place spectra on a map: write the unit, error and novelty of each."""
     from dasksom.cli.novel import describe_worst
-    from dasksom.cli.results import result_paths, write_results
+    from dasksom.cli.results import check_formats, result_paths, write_results
     from dasksom.io.writers import result_files
 
+    located, extra = data.locate(inputs), ["cluster"] * (clustering.clusters is not None)
+    paths = result_paths(output, located)
+    files = [str(file) for path in paths for file in (path, *result_files(path, extra)[1:])]
+    data.check_outputs(files, [model, *located.scenes], overwrite=overwrite)
     som = computing.load(model, console)
     labels = clustering.labels(som)
     with computing.active():
-        spectra = data.open(inputs, som.band_dim)
-        paths, extra = result_paths(output, spectra), ["cluster"] * (labels is not None)
-        files = [str(file) for path in paths for file in result_files(path, extra)]
-        data.check_outputs(files, [model, *(inputs or ())], overwrite=overwrite)
+        spectra = data.open(located, som.band_dim)
+        check_formats(paths, spectra.scenes)
         counts: dict[str, Counter[str]] = {path: Counter() for path in paths}
 
         def count(path: str, block: "Block") -> None:

@@ -29,6 +29,9 @@ def report(
     som = computing.load(model, console)
     labels = clustering.labels(som)
     with computing.active():
-        X, beside = data.open(inputs, som.band_dim)[:2] if inputs or data.layers else (None, {})
-        dasksom.report(som, output, X, labels, **beside)
+        given = {}
+        if inputs or data.layers:
+            spectra = data.open(data.locate(inputs), som.band_dim)
+            given = {"X": spectra.X, **spectra.beside}
+        dasksom.report(som, output, clusters=labels, **given)
     console.result({"output": output}, [f"Wrote {output}"])

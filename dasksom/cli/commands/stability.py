@@ -35,15 +35,17 @@ def stability(
     computing: Computing,
 ) -> None:
     """Train on bootstrap resamples, and measure how alike the maps arrange the spectra."""
-    from dasksom.cli.results import result_paths, write_results
+    from dasksom.cli.results import check_formats, result_paths, write_results
     from dasksom.estimators import functions
 
-    som, read = computing.load(model, console), [model, *(inputs or ())]
+    located = data.locate(inputs)
+    read, paths = [model, *located.scenes], [] if output is None else result_paths(output, located)
+    data.check_outputs(paths, read, overwrite=overwrite)
+    data.check_outputs(filter(None, [checkpoint]), [*read, *paths], overwrite=True)
+    som = computing.load(model, console)
     with computing.active():
-        spectra = data.open(inputs, som.band_dim)
-        paths = [] if output is None else result_paths(output, spectra)
-        data.check_outputs(paths, read, overwrite=overwrite)
-        data.check_outputs(filter(None, [checkpoint]), [*read, *paths], overwrite=True)
+        spectra = data.open(located, som.band_dim)
+        check_formats(paths, spectra.scenes)
         with resumable(checkpoint):
             found = functions.stability(
                 som, spectra.X, runs, random_state, **spectra.beside, checkpoint=checkpoint

@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+from matplotlib.image import imread
+
+import dasksom
+from dasksom.cli.mineral_scene import WAVELENGTHS, reflectance
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        ("counts", "Counts"),
+        ("umatrix --clusters 2", "U-matrix"),
+        ("components --channels 501,700", "700 nm"),
+        ("prototypes --units 7,11", "unit-11"),
+        ("errors table.csv", "cut-off"),
+        ("mapping table.csv --values site", "north"),
+        ("image scene.zarr --show qe --mask clear", "Quantization error"),
+        ("image scene.zarr --show stability", "Stability"),
+        ("fingerprint table.csv --samples s3,5", "s5"),
+    ],
+)
+def test_a_plot_shows_what_was_asked_for(shell, som, table, arguments, shown):
+    shell.ok(f"plot map.som {arguments} -o figure.svg")
+    assert shown in Path("figure.svg").read_text(encoding="utf-8")
+
+
+def test_a_figure_has_the_format_of_its_name(shell, som):
+    for name, start in {"a.PNG": b"\x89PNG", "a.pdf": b"%PDF"}.items():
+        shell.ok("plot map.som quality -o", name)
+        assert Path(name).read_bytes().startswith(start)
+
+
+def test_a_report_holds_the_spectra_if_they_are_given(shell, som, table):
+    shell.ok("report map.som -o alone.html")
+    shell.ok("report map.som table.csv -o both.html --clusters 2")
+    assert "s22" in Path("both.html").read_text(encoding="utf-8")
+    assert Path("alone.html").stat().st_size < Path("both.html").stat().st_size
+
+
+def test_the_demo_runs_twice_and_finds_its_roofs(shell):
+    first = shell.json("demo -o new/demo")
+    assert shell.json("demo -o new/demo") == first
+    paths = first["outputs"]
+    assert imread(paths["picture"]).std() > 0.1
+    assert "<html" in Path(paths["report"]).read_text(encoding="utf-8")
+    units = xr.load_dataset(paths["units"])
+    assert (units["unit"] < 0).sum() == first["n_skipped"] > 0
+    worst = dasksom.load(paths["model"]).most_novel(paths["scene"], 12)
+    assert (worst["residual"].idxmin("wavelength") == 1730).all()
+
+
+def test_the_demo_spares_files_that_are_not_its_own(shell, scene):
+    assert "exists" in shell.refused("demo -o .")
+
+
+@pytest.mark.parametrize(
+    ("mineral", "band"), [("calcite", 2340), ("kaolinite", 2210), ("alunite", 2170)]
+)
+def test_minerals_absorb_where_they_should(mineral, band):
+    window = (WAVELENGTHS >= 2050) & (WAVELENGTHS <= 2400)
+    assert WAVELENGTHS[window][np.argmin(reflectance(mineral)[window])] == band
