@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from dasksom.core.errors import DasksomError
 from dasksom.core.randomness import as_seed
 from dasksom.io.atomic import PathLike
-from dasksom.model.inputs import Inputs, open_inputs
+from dasksom.model.inputs import open_inputs
 from dasksom.model.running import Running
 from dasksom.model.settings import Settings
 from dasksom.training.job import Order
@@ -67,6 +67,3 @@ class MapEstimator(BaseEstimator):  # type: ignore[misc]
         if settings.algorithm == "online" and inputs.has_ivar:
             raise DasksomError('ivar needs algorithm="batch": it has no online form.')
         return Order(inputs, settings, running, as_seed(self.random_state), checkpoint)
-
-    def _inputs(self, X: Any, **aligned: Any) -> Inputs:
-        return open_inputs(X, self.band_dim, **aligned)

@@ -61,12 +61,12 @@ class FittedAttributes:
 
     @property
     def units_(self) -> xr.Dataset:
-        """Over ``unit``: ``row``, ``col``, ``map_x``, ``map_y``, ``count``, ``mean_qe``, ``umatrix``."""
+        """Each unit's row, col, map_x, map_y, count, mean_qe and umatrix."""
         return self._trained.units()
 
     @property
     def history_(self) -> xr.Dataset:
-        """Over ``epoch``: ``radius``, ``qe``, ``change`` and, if they were recorded, ``prototypes``."""
+        """Each epoch's radius, qe, change and, if they were recorded, prototypes."""
         history, recorded = self._trained.epochs(), self._trained.history.prototypes
         if recorded is not None:
             history.update(

@@ -62,8 +62,8 @@ def stability(
     xarray.Dataset
         ``stability``, the mean of the ``correlations`` between runs: near 1 for a real structure
         and near 0 for noise. Its ``standard_error`` from sampling the pairs, which is 0 up to 5,000
-        spectra. Each run's ``quantization_error`` and ``topographic_error`` on all spectra. The lazy
-        ``per_spectrum``, in the leading shape of `X`; for a list, ``per_spectrum_0`` and so on.
+        spectra. Each run's ``quantization_error`` and ``topographic_error`` on all spectra. The
+        lazy ``per_spectrum``, in the leading shape of `X`; for a list, ``per_spectrum_0`` etc.
     """
     if not isinstance(runs, int | np.integer) or runs < 2:
         raise DasksomError(f"runs must be a whole number, 2 or more, not {runs!r}.")

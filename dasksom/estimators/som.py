@@ -15,7 +15,7 @@ from dasksom.estimators.fitted import FittedAttributes
 from dasksom.estimators.results import as_given, in_memory_if_given_so
 from dasksom.io.atomic import PathLike
 from dasksom.model import file
-from dasksom.model.inputs import UNLAYERED
+from dasksom.model.inputs import UNLAYERED, Inputs, open_inputs
 from dasksom.model.summary import summary
 from dasksom.training.fit import fit
 
@@ -271,6 +271,14 @@ class SOM(FittedAttributes, TransformerMixin, MapEstimator):  # type: ignore[mis
 
     def __str__(self) -> str:
         return summary(self._trained) if self.__sklearn_is_fitted__() else repr(self)
+
+    def _inputs(self, X: Any, **aligned: Any) -> Inputs:
+        if isinstance(X, xr.DataArray | xr.Dataset) and self._trained.recipe.is_layered:
+            # On its own, a named array would be taken for plain data rather than for that layer.
+            arrays = [X] if isinstance(X, xr.DataArray) else X.data_vars.values()
+            most = max((array.ndim for array in arrays), default=0)
+            X = {array.name: array for array in arrays if array.name and array.ndim == most} or X
+        return open_inputs(X, self.band_dim, **aligned)
 
     def _mapper(self, X: Any, **aligned: Any) -> Mapper:
         return Mapper(self._trained, self._inputs(X, **aligned), self._running())

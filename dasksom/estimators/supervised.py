@@ -137,7 +137,7 @@ class SOMClassifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
     ) -> float:
         """Return the accuracy on the usable spectra that are labelled, in one pass."""
         check_is_fitted(self)
-        inputs = self._inputs(X, sample_weight=sample_weight, mask=mask, ivar=ivar)
+        inputs = self.som_._inputs(X, sample_weight=sample_weight, mask=mask, ivar=ivar)
         targets = Targets.of_labels(inputs, y, self.unlabelled, self.classes_)
         return supervision.accuracy(self._found(inputs, targets), self._by_unit)
 
@@ -193,7 +193,7 @@ class SOMRegressor(RegressorMixin, _Supervised):  # type: ignore[misc]
     ) -> float:
         """Return the mean R² on the usable spectra that are labelled, in one pass."""
         check_is_fitted(self)
-        inputs = self._inputs(X, sample_weight=sample_weight, mask=mask, ivar=ivar)
+        inputs = self.som_._inputs(X, sample_weight=sample_weight, mask=mask, ivar=ivar)
         targets = self._open_targets(inputs, y)
         if targets.width != (width := self._by_unit.shape[1]):
             raise DasksomError(f"y has {targets.width} targets, but the map predicts {width}.")
