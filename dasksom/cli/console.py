@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,8 +9,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_URL = re.compile(r"(\w+://)(?:[^/\s]*@)?([^\s?]*)(?:\?[^\s'\")]*)?")
+from dasksom.core.text import printable
 
 
 @dataclass(frozen=True)
@@ -32,11 +30,6 @@ class Console:
 def complain(*lines: str) -> None:
     """Print on standard error."""
     print("\n".join(map(printable, lines)), file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, and drop the user, password and query of each URL."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], _URL.sub(r"\1\2", text))
 
 
 def columns(rows: Iterable[Sequence[str]]) -> list[str]:

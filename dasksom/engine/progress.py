@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 from rich.progress import Progress as Bar
 
+from dasksom.core.text import printable
+
 _QUIET_SECONDS = 10
 _LONG_PASS_ON_A_BAR, _LONG_PASS_IN_A_LOG = 1, 60  # seconds between reports on one pass
 
@@ -39,6 +41,7 @@ class Progress:
 
     def say(self, message: str) -> None:
         """Print a line about something that the user is waiting for."""
+        message = printable(message)
         if self._bar:
             self._console.print(message, markup=False, highlight=False)
         elif self._mode:
