@@ -37,6 +37,7 @@ def open_spectra(
     storage_options: Mapping[str, Any] | None = None,
     side_columns: Sequence[str] | None = None,
     orientation: Literal["rows", "columns"] | None = None,
+    decimal: Literal[".", ","] | None = None,
 ) -> xr.DataArray:
     """Open one scene or table of spectra, lazily.
 
@@ -57,6 +58,8 @@ def open_spectra(
         The columns of a table that are not channels.
     orientation : {"rows", "columns"}, optional
         Where a table has its spectra.
+    decimal : {".", ","}, optional
+        A table's decimal mark, where its numbers leave that open.
 
     Returns
     -------
@@ -67,7 +70,9 @@ def open_spectra(
     """
     if is_scene_list(source):
         raise DasksomError("open_spectra opens one scene. Call it for each, or give fit the list.")
-    request = Request(variable, band_dim, nodata, storage_options, side_columns, orientation)
+    request = Request(
+        variable, band_dim, nodata, storage_options, side_columns, orientation, decimal
+    )
     (opened,) = open_sources(source, request)
     array = xr.DataArray(lazy_decoded(opened), opened.coords, opened.dims)
     array.name = "spectra"  # rather than the Dask array's
