@@ -8,6 +8,7 @@ from dasksom.core.version import __version__
 
 if TYPE_CHECKING:
     from dasksom.estimators.functions import cluster, load, stability
+    from dasksom.estimators.reporting import report
     from dasksom.estimators.som import SOM
     from dasksom.estimators.supervised import SOMClassifier, SOMRegressor
     from dasksom.io.opening import open_spectra
@@ -21,6 +22,7 @@ __all__ = [
     "cluster",
     "load",
     "open_spectra",
+    "report",
     "stability",
 ]
 
@@ -32,6 +34,7 @@ _HOMES = {
     "cluster": "estimators.functions",
     "load": "estimators.functions",
     "open_spectra": "io.opening",
+    "report": "estimators.reporting",
     "stability": "estimators.functions",
 }
 

@@ -41,7 +41,7 @@ def write_scene(path, shape=(96, 128)):
 truth = write_scene("example_scene.zarr")
 cube = dasksom.open_spectra("example_scene.zarr")  # lazy: it could be far larger than memory
 
-som = dasksom.SOM(robust=True, preprocess="l2").fit(cube)
+som = dasksom.SOM(robust=True).fit(cube)
 print(som)
 
 clusters = dasksom.cluster(som, 4)

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 import xarray as xr
 import zarr
+from dask.base import compute
 from numpy.typing import NDArray
 
 from dasksom.engine.cluster import large_graphs_allowed
@@ -17,9 +17,7 @@ from dasksom.io.opening import is_scene_list
 from dasksom.io.source import Source
 from dasksom.model.inputs import Inputs
 
-_LAZY_KINDS = (
-    str | os.PathLike | Source | xr.DataArray | xr.Dataset | da.Array | zarr.Array | zarr.Group
-)
+_LAZY_KINDS = (str, os.PathLike, Source, xr.DataArray, xr.Dataset, da.Array, zarr.Array, zarr.Group)
 
 
 def as_given(X: Any, inputs: Inputs, scenes: Sequence[xr.DataArray]) -> Any:
@@ -85,7 +83,7 @@ def _is_lazy_kind(X: Any) -> bool:
 
 def _computed(results: Sequence[Any]) -> Sequence[Any]:
     with large_graphs_allowed():
-        computed: Sequence[Any] = dask.compute(*results, optimize_graph=False)  # type: ignore[attr-defined]
+        computed: Sequence[Any] = compute(*results, optimize_graph=False)
     return computed
 
 

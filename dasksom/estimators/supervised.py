@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dasksom.analysis import supervision
 from dasksom.analysis.summaries import Spread
+from dasksom.core.arrays import Doubles
 from dasksom.core.errors import DasksomError
 from dasksom.estimators.base import MapEstimator
 from dasksom.estimators.results import looked_up
@@ -59,7 +60,8 @@ class _Supervised(MapEstimator):
         som = SOM(**{name: getattr(self, name) for name in SOM().get_params()})
         som.map_ = fit(order)
         found = supervision.targets_by_unit(som.map_, inputs, targets, order.running)
-        self.som_, self._by_unit = som, supervision.predictions(som.map_, found)
+        self.som_: SOM = som
+        self._by_unit: Doubles = supervision.predictions(som.map_, found)
         self._keep(targets)
         return self
 

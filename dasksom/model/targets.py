@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
-import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
+from dask.base import compute
+from dask.delayed import delayed
 from numpy.typing import NDArray
 
 from dasksom.core.arrays import Flags
@@ -173,11 +174,11 @@ def _distinct(stored: NDArray[Any], encoding: Encoding, unlabelled: Any) -> NDAr
 
 def _find_classes(sources: Sequence[Source], unlabelled: Any) -> NDArray[Any]:
     blocks = [
-        dask.delayed(_distinct)(block, source.encoding, unlabelled)  # type: ignore[attr-defined]
+        delayed(_distinct)(block, source.encoding, unlabelled)
         for source in sources
         for block in lazy_stored(source.data).to_delayed().flat
     ]
-    labels = pd.unique(np.concatenate(dask.compute(*blocks)))  # type: ignore[attr-defined]
+    labels = pd.unique(np.concatenate(compute(*blocks)))
     if len({isinstance(label, str) for label in labels}) > 1:
         raise DasksomError("y mixes text and numbers. If one value means no label, set unlabelled.")
     classes = np.unique(labels.tolist() if labels.dtype == object else labels)

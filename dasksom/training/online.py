@@ -140,7 +140,8 @@ def _decoded(
     """Return rows' padded training values, which are present, and the factor for their gaps."""
     n_channels = len(frame.center)
     values = aligned_zeros((len(rows), padded(n_channels)))
-    present, gap_factors = np.empty((0, 0)), np.ones(len(rows))
+    present: Doubles = np.empty((0, 0))
+    gap_factors = np.ones(len(rows))
     for part in parts:
         places = part.rows.searchsorted(rows).clip(max=len(part) - 1)
         if not (is_own := part.rows[places] == rows).any():

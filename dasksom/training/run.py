@@ -77,7 +77,8 @@ class Run:
         self.pilot = survey.pilot.training_values(self.space.frame)
         if self.number not in course.checkpoint.states:
             course.checkpoint.put(self.number, (yield from self._start(moments)))
-        self.grid = Grid(*self.state.shape.tolist(), settings.topology, settings.toroidal)
+        xdim, ydim = self.state.shape.tolist()
+        self.grid = Grid(xdim, ydim, settings.topology, settings.toroidal)
         self.tuner, self.mean_weight = Tuner(self.pilot), moments.total_weight / survey.n_spectra
         radii = self._radii()
         while not self.state.mean_squares.size:
