@@ -12,7 +12,8 @@ from dasksom.core.errors import DasksomError
 from dasksom.model.trained import TrainedMap
 from dasksom.viz import figures, lattice
 from dasksom.viz.axis import SpectralAxis, spectral_axes
-from dasksom.viz.colors import VALUES, Scale, category_colors
+from dasksom.viz.colors import category_colors
+from dasksom.viz.layers import values_layer
 
 N_DEFAULT = 6
 
@@ -70,10 +71,8 @@ def draw_components(trained: TrainedMap, channels: Any, layer: str | None, ax: A
     panels = figures.shaped_panels(len(chosen), lattice.aspect(trained.grid), ax)
     for panel, (axis, at) in zip(panels, chosen, strict=True):
         values = trained.prototypes[:, axis.span][:, at]
-        scale = Scale.spanning(values, VALUES)
-        lattice.draw_values(panel, trained.grid, values, scale)
-        figures.color_bar([panel], scale, figures.plain(axis.value_label))
-        panel.set_title(figures.plain(": ".join(filter(None, [axis.layer.name, axis.names[at]]))))
+        title = figures.plain(": ".join(filter(None, [axis.layer.name, axis.names[at]])))
+        values_layer(values, title, axis.value_label).draw(panel, trained.grid)
     return panels
 
 

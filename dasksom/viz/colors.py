@@ -11,7 +11,7 @@ from dasksom.core.arrays import Doubles
 from dasksom.core.grid import Grid
 
 INK, MUTED, FAINT, ACCENT, ALERT = "#222222", "#8a8a8a", "#d9d9d9", "#0072b2", "#d55e00"
-COUNTS, DISTANCES, ERRORS, VALUES = "viridis", "cividis", "magma", "viridis"
+COUNTS, DISTANCES, ERRORS, VALUES = "viridis", "cividis", "plasma", "viridis"
 
 # Okabe and Ito's palette, then colours from Paul Tol's.
 _CATEGORIES = to_rgba_array(

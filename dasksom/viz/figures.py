@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from dasksom.core.errors import DasksomError
 from dasksom.viz.colors import Scale
+from dasksom.viz.naming import shortened
 
 MAX_PANELS = 36
 
@@ -24,10 +25,7 @@ _LEGEND_ROWS = 20
 
 def plain(text: object) -> str:
     """Return users' text so that matplotlib shows it as it is, shortened in the middle if long."""
-    label = " ".join(str(text).split())
-    if len(label) > _MAX_LABEL:
-        label = f"{label[: _MAX_LABEL // 2]}…{label[1 - _MAX_LABEL // 2 :]}"
-    return label.replace("$", r"\$")
+    return shortened(" ".join(str(text).split()), _MAX_LABEL).replace("$", r"\$")
 
 
 def panels(

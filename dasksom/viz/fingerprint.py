@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
 from scipy.spatial.distance import cdist
 
 from dasksom.analysis.mapper import Mapper
@@ -54,7 +53,6 @@ def _draw_all(grid: Grid, maps: Doubles, names: Sequence[str], label: str, ax: A
         len(maps), lattice.aspect(grid), ax, beside=several, bars=not several
     )
     scale = Scale.spanning(maps, colors.VALUES, clip=0.01 * bool(np.isnan(maps).any()))
-    scale = scale._replace(norm=Normalize(0, scale.norm.vmax))
     for panel, values, name in zip(panels, maps, names, strict=True):
         lattice.draw_values(panel, grid, values, scale)
         panel.set_title(figures.plain(name), size="medium")

@@ -93,7 +93,7 @@ def draw_borders(ax: Axes, grid: Grid, labels: NDArray[Any] | None) -> None:
     """Lay the borders of clusters over a map, edged with white so that they show on any colour."""
     if labels is not None:
         sides: Any = borders(grid, labels)
-        for color, width, gid in (("white", 2.6, None), (INK, 1.3, "borders")):
+        for color, width, gid in (("white", 3.0, None), (INK, 1.6, "borders")):
             lines = LineCollection(
                 sides,
                 colors=color,

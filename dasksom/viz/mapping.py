@@ -1,5 +1,6 @@
 """Spectra on the map: one dot each, or each unit's shares or mean where there are too many."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from dasksom.core.errors import DasksomError
 from dasksom.core.grid import Grid
 from dasksom.viz import colors, figures, lattice
 from dasksom.viz.colors import Scale
+from dasksom.viz.layers import counts_layer, values_layer
 
 MAX_CLASSES = 20
 
@@ -78,7 +80,7 @@ def draw_mapping(
     else:
         _draw_summary(ax, grid, summary, classes, name)
         is_novel = novel & (2 * seen.novel > seen.hits)
-        _draw_rings(ax, grid.coordinates[is_novel], 0.92)
+        _draw_rings(ax, grid.coordinates[is_novel], 0.92, on_color=True)
         ringed = "most spectra novel"
     if is_novel.any():
         notes[ringed] = _marker(markerfacecolor="none", color=colors.INK, markersize=8)
@@ -143,14 +145,9 @@ def _draw_summary(
         lattice.draw_cells(ax, grid, edges=colors.FAINT)
         _draw_pies(ax, grid, classes)
     elif "mean" in summary:
-        scale = Scale.spanning(summary["mean"].to_numpy(), colors.VALUES)
-        lattice.draw_values(ax, grid, summary["mean"].to_numpy(), scale)
-        figures.color_bar([ax], scale, f"mean {name or 'value'}")
+        values_layer(summary["mean"].to_numpy(), "", f"mean {name or 'value'}").draw(ax, grid)
     else:
-        hits = summary["hits"].to_numpy()
-        scale = Scale.of_counts(hits)
-        lattice.draw_values(ax, grid, np.where(hits > 0, hits, np.nan), scale)
-        figures.color_bar([ax], scale, "spectra", whole=True)
+        counts_layer(summary["hits"].to_numpy(), "", "spectra").draw(ax, grid)
 
 
 def _draw_pies(ax: Axes, grid: Grid, classes: _Classes) -> None:
@@ -163,8 +160,11 @@ def _draw_pies(ax: Axes, grid: Grid, classes: _Classes) -> None:
     ax.add_collection(pies, autolim=False)
 
 
-def _draw_rings(ax: Axes, places: Doubles, diameter: float) -> None:
-    _circles(ax, places, diameter, facecolors="none", edgecolors=colors.INK, lw=0.7, gid="novel")
+def _draw_rings(ax: Axes, places: Doubles, diameter: float, *, on_color: bool = False) -> None:
+    ring = partial(_circles, ax, places, diameter, facecolors="none")
+    if on_color:
+        ring(edgecolors="white", linewidths=1.7)
+    ring(edgecolors=colors.INK, linewidths=0.7, gid="novel")
 
 
 def _circles(ax: Axes, places: Doubles, diameter: float, **style: Any) -> EllipseCollection:

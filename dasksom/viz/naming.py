@@ -1,5 +1,6 @@
 """Scenes and spectra in words."""
 
+import re
 from pathlib import PurePath
 from typing import Any
 
@@ -8,8 +9,15 @@ import xarray as xr
 
 from dasksom.core.arrays import Integers
 from dasksom.core.errors import DasksomError
+from dasksom.io.location import display_name
 from dasksom.io.source import Source
 from dasksom.model.inputs import Inputs
+
+
+def shortened(text: object, limit: int) -> str:
+    """Return users' text without the credentials of any URL in it, cut in the middle if long."""
+    words = re.sub(r"\w+://\S+", lambda url: display_name(url[0]), str(text))
+    return words if len(words) <= limit else f"{words[: limit // 2]}…{words[1 - limit // 2 :]}"
 
 
 def scene_names(inputs: Inputs) -> list[str]:

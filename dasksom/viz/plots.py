@@ -13,14 +13,12 @@ from dasksom.analysis.mapper import Mapper
 from dasksom.analysis.summaries import summarize
 from dasksom.core.arrays import Doubles
 from dasksom.core.errors import DasksomError
-from dasksom.io.location import display_name
 from dasksom.model.inputs import Inputs
 from dasksom.model.running import Running
 from dasksom.model.trained import TrainedMap
-from dasksom.model.variables import LONG_NAMES
-from dasksom.viz import codebook, colors, figures, fingerprint, lattice, naming, scene, training
+from dasksom.viz import codebook, figures, fingerprint, lattice, naming, scene, training
 from dasksom.viz.clusters import as_clusters, draw_clusters, optional_clusters
-from dasksom.viz.colors import Scale
+from dasksom.viz.layers import unit_layers
 from dasksom.viz.mapping import draw_mapping
 
 _MAX_SINGLE_SPECTRA = 12
@@ -41,21 +39,15 @@ class Plots:
 
     def counts(self, *, clusters: Any = None, ax: Axes | None = None) -> Axes:
         """Show how many training spectra each unit has, leaving empty units blank."""
-        counts = self._trained.quality.count
-        values, scale = np.where(counts > 0, counts, np.nan), Scale.of_counts(counts)
-        return self._map("Counts", "count", values, scale, clusters, ax)
+        return self._layer("counts", clusters, ax)
 
     def umatrix(self, *, clusters: Any = None, ax: Axes | None = None) -> Axes:
         """Show each prototype's mean distance to its neighbours: ridges part groups of spectra."""
-        values = self._trained.umatrix
-        scale = Scale.spanning(values, colors.DISTANCES, clip=0.01)
-        return self._map("U-matrix", "umatrix", values, scale, clusters, ax)
+        return self._layer("umatrix", clusters, ax)
 
     def quality(self, *, clusters: Any = None, ax: Axes | None = None) -> Axes:
         """Show the mean quantization error of each unit's training spectra."""
-        values = self._trained.quality.mean_qe
-        scale = Scale.spanning(values, colors.ERRORS, clip=0.02)
-        return self._map("Quality of fit", "mean_qe", values, scale, clusters, ax)
+        return self._layer("quality", clusters, ax)
 
     def clusters(self, clusters: Any = "auto", *, ax: Axes | None = None) -> Axes:
         """Show clusters of units: the result of `dasksom.cluster`, a number of them, or "auto"."""
@@ -228,19 +220,12 @@ class Plots:
     def _mapper(self, inputs: Inputs) -> Mapper:
         return Mapper(self._trained, inputs, self._running)
 
-    def _map(
-        self, title: str, variable: str, values: Doubles, scale: Scale, clusters: Any, ax: Any
-    ) -> Any:
-        def draw() -> list[Axes]:
-            grid = self._trained.grid
-            panels = figures.shaped_panels(1, lattice.aspect(grid), ax)
-            lattice.draw_values(panels[0], grid, values, scale)
-            label = "mean distance to neighbours" if variable == "umatrix" else LONG_NAMES[variable]
-            figures.color_bar(panels, scale, label, whole=variable == "count")
-            panels[0].set_title(title)
-            return panels
-
-        return self._bordered(clusters, draw)
+    def _layer(self, name: str, clusters: Any, ax: Axes | None) -> Axes:
+        grid, found = self._trained.grid, optional_clusters(self._trained, clusters)
+        (ax,) = figures.shaped_panels(1, lattice.aspect(grid), ax)
+        unit_layers(self._trained)[name].draw(ax, grid)
+        lattice.draw_borders(ax, grid, found and found.codes)
+        return ax
 
     def _bordered(self, clusters: Any, draw: Callable[[], list[Axes]]) -> Any:
         """Check the clusters before any figure is opened, then draw and lay their borders on top."""
@@ -264,4 +249,4 @@ def _as_table(spectra: Any) -> Any:
 def _name_of(values: Any) -> str:
     """Name side values for a legend. A Dask array's name is only a token."""
     name = values.name if isinstance(values, xr.DataArray | pd.Series) else values
-    return figures.plain(display_name(name)) if isinstance(name, str) else ""
+    return figures.plain(name) if isinstance(name, str) else ""

@@ -75,7 +75,7 @@ def draw_image(
         len(steps),
         width / height,
         ax,
-        beside=_KEY_INCHES + 0.6 if show == "units" else beside,
+        beside=_KEY_INCHES + 0.8 if show == "units" else beside,
         bars=scale is not None and len(steps) == 1,
         min_height=0 if scale else max(figures.legend_size(labels)[1], _KEY_INCHES + 0.8),
     )
