@@ -1,7 +1,10 @@
 """The program: its commands, and what becomes of errors and signals."""
 
+import atexit
 import dataclasses
+import gc
 import inspect
+import io
 import signal
 import sys
 import traceback
@@ -24,6 +27,8 @@ app = typer.Typer(add_completion=False, context_settings={"help_option_names": [
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run the command line, by default that of this process, and return the exit status."""
+    if args is None:
+        _take_over_process()
     args = list(sys.argv[1:] if args is None else args) or ["--help"]
     try:
         with stoppable(), warnings.catch_warnings():
@@ -43,6 +48,12 @@ def main(args: Sequence[str] | None = None) -> int:
     except Exception:
         complain(*traceback.format_exc().splitlines())
         return 1
+
+
+def _take_over_process() -> None:
+    atexit.register(gc.freeze)  # a last collection of the libraries' objects outlasts a small fit
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _show_version(is_asked: bool) -> None:

@@ -1,6 +1,7 @@
 """The options that say where and within what a command computes."""
 
 import json
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -102,12 +103,15 @@ def _connected(address: str) -> Iterator[None]:
             "that the scheduler is running."
         ) from error
     try:
-        with client:
-            yield
+        yield
     except (CommClosedError, FutureCancelledError) as error:
+        # Closing would log the traceback of the client's attempt to connect again.
+        logging.getLogger("distributed.client").disabled = True
         raise DasksomError(
             f"The scheduler at {address} was lost. Restart it and repeat the same command."
         ) from error
+    finally:
+        client.close()
 
 
 def _address(scheduler_file: str) -> str:

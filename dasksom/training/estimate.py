@@ -3,6 +3,7 @@
 import math
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from dasksom.core.grid import Grid
 from dasksom.engine.engine import Engine
 from dasksom.engine.progress import Progress
 from dasksom.io.regions import extent
-from dasksom.training.census import Count
+from dasksom.model.preparing import Prepared
 from dasksom.training.checkpoint import Checkpoint
 from dasksom.training.demand import Workload
 from dasksom.training.job import Order
@@ -56,8 +57,9 @@ class Estimate(NamedTuple):
 
 
 class _Pace(NamedTuple):
-    """The seconds that each part of a fit takes, scaled to all the data."""
+    """The size of the prepared spectra and the seconds of each part, scaled to all the data."""
 
+    prepared_bytes: float
     read: float
     start: float
     search: float  # the passes of an epoch, on cached data
@@ -69,6 +71,19 @@ class _Pace(NamedTuple):
         searches = epochs + 1 - on_sample * (1 - (workload.sample_size or 0) / workload.n_rows)
         reads = (workload.n_passes - 1) * (1 - cached_share)
         return self.start + reads * self.read + searches * self.search + epochs * self.update
+
+
+class _Weigh:
+    """The sweep that only reads, and adds up the bytes that a cache would hold."""
+
+    def start(self) -> int:
+        return 0
+
+    def add(self, partial: int, prepared: Prepared) -> int:
+        return partial + sum(array.nbytes for array in prepared.arrays())
+
+    def merge(self, partials: Sequence[int]) -> int:
+        return sum(partials)
 
 
 class _Excerpt(Data):
@@ -88,12 +103,13 @@ def estimate(order: Order) -> Estimate:
     arrays = [array for scene in engine.scenes for array in scene.values()]
     on_disk = [array for array in arrays if not isinstance(array, np.ndarray)]
     stored = sum(math.prod(array.shape) * array.dtype.itemsize for array in on_disk)
-    cached_share = min(1.0, len(workers) * plan.cache / stored) if stored else 1.0
 
     began = time.perf_counter()
     with engine:
         staging = time.perf_counter() - began
         grid, pace = _rehearse_on_usable_blocks(order, workload, engine, sum(workers))
+    prepared = pace.prepared_bytes if stored else 0
+    cached_share = min(1.0, len(workers) * plan.cache / prepared) if prepared else 1.0
     seconds = staging + pace.seconds(workload, cached_share)
     sampled = workload._replace(settings=replace(order.settings, sample="auto"))
     if_sampled = staging + pace.seconds(sampled, cached_share)
@@ -104,7 +120,7 @@ def estimate(order: Order) -> Estimate:
         n_passes=workload.n_passes,
         bytes_to_read=round(stored * (1 + (workload.n_passes - 1) * (1 - cached_share))),
         cached_share=cached_share,
-        peak_memory=plan.working + round(cached_share * stored / len(workers)),
+        peak_memory=plan.working + round(cached_share * prepared / len(workers)),
         budget=engine.budget,
         threads=sum(workers),
         is_on_cluster=engine.cluster is not None,
@@ -137,7 +153,7 @@ def _rehearse(order: Order, workload: Workload, engine: Engine) -> tuple[Grid, _
 
     engine.prepare_with(workload.recipe.preparation(order.inputs))
     began = time.perf_counter()
-    engine.reduce(Count())
+    prepared_bytes = engine.reduce(_Weigh())
     read = time.perf_counter()
     with_scatter = needs_components(settings)
     survey = run_survey(
@@ -153,6 +169,7 @@ def _rehearse(order: Order, workload: Workload, engine: Engine) -> tuple[Grid, _
     spent: dict[str, float] = defaultdict(float)
     (outcome,) = run_in_step([_timed(run, spent)])
     return outcome.grid, _Pace(
+        prepared_bytes=scale * prepared_bytes,
         read=scale * (read - began),
         start=scale * (surveyed - read + spent["start passes"]) + spent["start"],
         search=scale * spent["epoch passes"] / _EPOCHS,

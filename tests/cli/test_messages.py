@@ -107,6 +107,30 @@ def test_no_credential_is_printed(shell, som, table, line):
     assert "hunter2" not in shell.refused(line)
 
 
+def test_a_bucket_is_read_with_its_options_and_they_are_kept_nowhere(shell, scene, monkeypatch):
+    s3fs, moto = pytest.importorskip("s3fs"), pytest.importorskip("moto.server")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    server = moto.ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    try:
+        url = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+        options = {"key": "1234", "secret": "hunter2", "endpoint_url": url}
+        bucket = s3fs.S3FileSystem(**options)
+        bucket.mkdir("typed")
+        bucket.put("scene.zarr", "typed/scene.zarr", recursive=True)
+        given = " ".join(f"--storage-option {key}={value}" for key, value in options.items())
+        remote = f"s3://typed/*.zarr --mask clear {given}"
+        printed = [
+            shell.ok(f"fit {remote} -o map.som --epochs 2"),
+            shell.ok(f"predict map.som {remote} -o u.csv --worst 1 --json"),
+        ]
+    finally:
+        server.stop()
+    assert f'"n_spectra": {scene["clear"].values.ravel()[1:].sum()},' in printed[1].out
+    assert "hunter2" not in str(printed)
+    assert b"hunter2" not in Path("map.som").read_bytes() + Path("u_scene.csv").read_bytes()
+
+
 def test_storage_options_have_their_types():
     texts = ["anon=True", "key=1234", "secret=a=b", "block_size=5", 'client_kwargs={"a": 1}']
     assert parsing.storage_options(texts) == {

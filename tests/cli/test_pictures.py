@@ -53,6 +53,13 @@ def test_the_demo_runs_twice_and_finds_its_roofs(shell):
     assert (worst["residual"].idxmin("wavelength") == 1730).all()
 
 
+def test_the_manual_s_first_session_runs(shell):
+    manual = (Path(__file__).parents[2] / "docs/cli.md").read_text(encoding="utf-8")
+    for line in manual.split("```sh\n")[1].partition("```")[0].splitlines():
+        shell.ok(line.removeprefix("dasksom"))
+    assert dasksom.open_spectra("prototypes.sli").shape == (96, len(WAVELENGTHS))
+
+
 def test_the_demo_spares_files_that_are_not_its_own(shell, scene):
     assert "exists" in shell.refused("demo -o .")
 

@@ -17,6 +17,7 @@ _OUTPUTS = {
     "report": ("report.html", "open this in a browser, and click on the scene"),
 }
 _CHUNK_ROWS = 25
+_N_MATERIALS = 10
 
 
 def demo(
@@ -52,8 +53,7 @@ def demo(
         som.fit(paths["scene"]).save(paths["model"])
         write_result(som.assign(paths["scene"]), paths["units"], overwrite=True)
         save_figure(lambda: som.plot.image(paths["scene"]), paths["picture"])
-        if hasattr(dasksom, "report"):
-            dasksom.report(som, paths["report"], paths["scene"], "auto")
+        dasksom.report(som, paths["report"], paths["scene"], _N_MATERIALS)
 
     figures, lines = describe_model(som.map_)
     listing = columns((str(paths[what]), about) for what, (_, about) in _OUTPUTS.items())
