@@ -17,6 +17,8 @@ from dasksom.model.running import Running
 from dasksom.model.trained import TrainedMap
 
 _TASK_SPECTRA = 2**16
+# Room for whoever takes the results: a batch of them, a copy, and a file library's cache.
+_RESULT_BYTES_PER_ROW, _MOST_RESULT_BYTES = 100, 70 * 10**6
 
 
 class Mapper:
@@ -51,5 +53,6 @@ class Mapper:
         return self._engine.lazy_map(function, outputs)
 
     def _demand(self) -> Demand:
-        footprint = Footprint(shared=4 * self.prototypes.nbytes)
+        results = min(_RESULT_BYTES_PER_ROW * self.inputs.n_rows, _MOST_RESULT_BYTES)
+        footprint = Footprint(shared=6 * self.prototypes.nbytes + results)
         return Demand(footprint, _TASK_SPECTRA, self.recipe.bytes_per_value)

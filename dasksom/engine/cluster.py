@@ -116,12 +116,17 @@ class Cluster:
                     future.exception(timeout=_POLL_SECONDS)
                 except TimeoutError:
                     self._workers()
+                    self.client.run_on_scheduler(_rescue_stranded_tasks)
                     self._progress.within_pass(lambda: self._share_done(graph))
             if future.status == "error":
                 self._workers()  # a worker that has just joined may be the cause
-            return future.result()
+            result = future.result()
         finally:
             future.release()
+        # For debugging, Dask keeps its last thousand messages, and so every epoch's codebook.
+        self.client.scheduler_comm.recent_message_log.clear()
+        self.client.run_on_scheduler(_forget_messages)
+        return result
 
     def _pinning(self, task_of: Mapping[Key, int]) -> dict[str, Any]:
         """Send a task to the worker that had it in the last pass, and so has its blocks cached."""
@@ -165,6 +170,17 @@ def _check_installation(who: str, version: object) -> None:
         f"{who} {problem}. Install dasksom {__version__}, the client's version, in the "
         "environment of the scheduler and of every worker."
     )
+
+
+def _rescue_stranded_tasks(dask_scheduler: Any) -> None:
+    """Start tasks whose home died while no worker was running: Dask would wait for it for ever."""
+    stranded = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+    dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), "dasksom-rescue")
+
+
+def _forget_messages(dask_scheduler: Any) -> None:
+    for stream in dask_scheduler.stream_comms.values():
+        stream.recent_message_log.clear()
 
 
 def _count_unfinished(name: str, dask_scheduler: Any) -> int:

@@ -191,7 +191,7 @@ class Engine:
 
     @cached_property
     def _held(self) -> int:
-        return max(memory.resident(), memory.IMPORTS)
+        return memory.held()
 
     def _cache_if_reused(self, plan: MemoryPlan) -> MemoryPlan:
         return plan if self.demand.n_passes > 1 else plan._replace(cache=0)
@@ -233,7 +233,7 @@ class Engine:
 
     def _refuse_if_too_large(self) -> None:
         footprint = self._with_reading(self.demand.footprint)
-        held = max(memory.resident(), memory.IMPORTS)
+        held = memory.held()
         if self.cluster or held > self.budget:  # what this process holds is beside the point
             held = memory.IMPORTS
         is_reading = self._reading_bytes > footprint.peak(1, len(self.tasks)) / 2

@@ -13,7 +13,7 @@ from dasksom.core.errors import DasksomError
 FAN_IN = 4
 """Partial results that one task merges."""
 
-IMPORTS = 350 * 10**6
+IMPORTS = 320 * 10**6
 """About what a process holds once the libraries and the kernels are loaded."""
 
 _DEFAULT_SHARE = 0.7
@@ -22,17 +22,31 @@ _ALLOCATOR_SHARE = 0.1  # freed memory that malloc has not yet given back
 
 
 class Footprint(NamedTuple):
-    """What a job holds in one process, in bytes, apart from its cache."""
+    """What a job holds in one process, in bytes, apart from its cache.
+
+    Attributes
+    ----------
+    shared : int
+        All the time.
+    partial : int
+        For each partial result that is being made or waits to be merged.
+    per_task : int
+        For each running task.
+    between : int
+        While a pass's result is worked on, and no task runs.
+    """
 
     shared: int = 0
     partial: int = 0
     per_task: int = 0
+    between: int = 0
 
     def peak(self, threads: int, n_tasks: int) -> int:
         """Return the most that is held at once while `threads` work through the merge tree."""
         waiting = (FAN_IN - 1) * math.ceil(math.log(n_tasks, FAN_IN)) + 1
         partials = min(2 * threads + waiting, n_tasks + 1)
-        return self.shared + partials * self.partial + min(threads, n_tasks) * self.per_task
+        in_a_pass = partials * self.partial + min(threads, n_tasks) * self.per_task
+        return self.shared + max(in_a_pass, self.partial + self.between)
 
 
 class MemoryPlan(NamedTuple):
@@ -62,9 +76,15 @@ def resident() -> int:
 
 
 def give_back_freed() -> None:
-    """Have glibc return freed memory, which would otherwise count against the next job's budget."""
+    """Have glibc return the freed memory that it keeps for later."""
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)
+
+
+def held() -> int:
+    """Return what this process holds that a job cannot reuse, with the libraries it will load."""
+    give_back_freed()
+    return max(resident(), IMPORTS)
 
 
 def budget_within(given: int | None, worker_limit: int | None) -> int:
@@ -77,9 +97,9 @@ def _default_budget() -> int:
     """Return what this process holds plus most of what its machine and control group have left."""
     from distributed.system import memory_limit
 
-    held = resident()
-    free = min(psutil.virtual_memory().available, memory_limit() - held)
-    return held + int(_DEFAULT_SHARE * max(free, 0))
+    taken = resident()
+    free = min(psutil.virtual_memory().available, memory_limit() - taken)
+    return taken + int(_DEFAULT_SHARE * max(free, 0))
 
 
 def plan_memory(

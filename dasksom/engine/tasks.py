@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dasksom.core.errors import DasksomError
 from dasksom.core.version import __version__
 from dasksom.engine.blocks import Block, Layout
-from dasksom.engine.memory import IMPORTS, Footprint, budget_within, plan_memory, resident
+from dasksom.engine.memory import Footprint, budget_within, held, plan_memory
 from dasksom.engine.sweep import Cacheable, Partial, Piece, Preparer, Sweep
 from dasksom.engine.workspace import Workspace, single_threaded_blas, working_on
 from dasksom.io.regions import extent, whole
@@ -59,8 +59,8 @@ class Job:
             threads, limit = worker.state.nthreads, worker.memory_manager.memory_limit
             if not (limit or self.budget):  # other workers may share the machine
                 limit = MEMORY_LIMIT * threads // CPU_COUNT
-        budget, held = budget_within(self.budget, limit), max(resident(), IMPORTS)
-        plan = plan_memory(self.footprint, self.n_tasks, threads, budget, held)
+        budget = budget_within(self.budget, limit)
+        plan = plan_memory(self.footprint, self.n_tasks, threads, budget, held())
         return Workspace(plan if self.caches else plan._replace(cache=0), self.notes_bytes)
 
 

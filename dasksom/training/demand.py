@@ -18,14 +18,24 @@ MIN_AUTO_SAMPLE = 20_000
 TASK_SPECTRA_PER_UNIT = 16
 
 _BYTES_PER_ERROR = 16
+_BYTES_TO_MERGE_AN_ERROR = 40
+_BYTES_TO_FIT_A_CUTOFF = 200  # for each error in the final summary
+_SAMPLE_COPIES = 2.3  # the candidates, and the sample as it is picked from them
 
 
 class Workload(NamedTuple):
-    """The size of a fit, at most: skipped spectra can only make it smaller."""
+    """The size of a fit, at most: skipped spectra can only make it smaller.
+
+    Attributes
+    ----------
+    sample_itemsize : int
+        The bytes of one value in a sample.
+    """
 
     settings: Settings
     recipe: Recipe
     n_rows: int
+    sample_itemsize: int = 8
 
     @property
     def n_units(self) -> int:
@@ -61,11 +71,19 @@ class Workload(NamedTuple):
         codebook = 8 * self.n_units * padded(n_channels)
         is_narrow = n_channels <= MAX_COVARIANCE_CHANNELS
         start = 8 * n_channels**2 if is_narrow else 8 * max(PILOT_VALUES, 96 * n_channels)
-        errors = _BYTES_PER_ERROR * min(self.n_rows, 2 * CAPACITY)
+        # The six or more summaries that are alive at once hold each error once at most.
+        errors = _BYTES_PER_ERROR * min(self.n_rows // 6, CAPACITY)
         # Where spectra have gaps, each value of a prototype has a denominator of its own.
-        partial = runs_at_once * max(2 * codebook, start, errors * settings.robust)
+        partial = max(runs_at_once * max(2 * codebook, start, errors * settings.robust), errors)
         smoothing = 3 * 8 * max(settings.grid or (0,)) ** 2 + 400 * self.n_units
         kept = 2 * runs * codebook * (1 + settings.record_prototypes * settings.epochs)
-        sample = 3 * (self.sample_size or 0) * n_channels * (self.recipe.bytes_per_value - 6)
-        passing = max(2 * runs_at_once * codebook, 3 * start, 4 * errors)
-        return Footprint(kept + smoothing + sample + passing, partial, per_task=errors // 2)
+        sample = _SAMPLE_COPIES * (self.sample_size or 0) * (n_channels * self.sample_itemsize + 48)
+        indexes = runs_at_once * (2 * codebook + start) + 3 * codebook  # and building one
+        return Footprint(
+            shared=kept + smoothing + indexes + int(sample),
+            partial=partial,
+            per_task=_BYTES_TO_MERGE_AN_ERROR * min(self.n_rows // 4, 2 * CAPACITY),
+            between=max(
+                4 * start, 2 * codebook, _BYTES_TO_FIT_A_CUTOFF * min(self.n_rows, CAPACITY)
+            ),
+        )

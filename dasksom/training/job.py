@@ -56,7 +56,16 @@ class Order:
         layer_shares(recipe, self.settings, self.target_weight)
         if not isinstance(self.settings.init, str):
             start.check_given_shape(self.settings.init, self.settings.given_grid(), recipe)
-        return Workload(self.settings, recipe, self.inputs.n_rows)
+        return Workload(self.settings, recipe, self.inputs.n_rows, self._sample_itemsize(recipe))
+
+    def _sample_itemsize(self, recipe: Recipe) -> int:
+        """Values stay as they are stored, or take NaN for gaps, unless they have to be computed."""
+        sources = [source for scene in self.inputs.scenes for source in scene.layers.values()]
+        is_plain = not any(layer.preprocess for layer in recipe.layers) and all(
+            (source.encoding.scale, source.encoding.offset) == (1, 0) for source in sources
+        )
+        with_gaps = np.result_type(np.float32, *(source.data.dtype for source in sources))
+        return (with_gaps.itemsize if is_plain else 8) + 8 * recipe.uses_ivar
 
 
 @contextmanager

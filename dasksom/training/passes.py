@@ -58,18 +58,28 @@ def run_in_step(
     results: dict[int, Result] = {}
     replies: dict[int, Any] = dict.fromkeys(range(len(stages)))
     while replies:
-        asked: dict[tuple[Engine, Any], dict[int, Pass]] = {}
-        for number in sorted(replies):
-            try:
-                request = stages[number].send(replies.pop(number))
-            except StopIteration as stop:
-                results[number] = stop.value
-            else:
-                asked.setdefault((request.data.engine, request.blocks), {})[number] = request
-        between_passes()
-        for requests in asked.values():
-            replies.update(zip(requests, _run_together(list(requests.values())), strict=True))
+        _step(stages, replies, results, between_passes)
     return [results[number] for number in range(len(stages))]
+
+
+def _step(
+    stages: Sequence[Stage[Result]],
+    replies: dict[int, Any],
+    results: dict[int, Result],
+    between_passes: Callable[[], None],
+) -> None:
+    """Hand out the replies and get the next; on return, the sweeps and their indexes are freed."""
+    asked: dict[tuple[Engine, Any], dict[int, Pass]] = {}
+    for number in sorted(replies):
+        try:
+            request = stages[number].send(replies.pop(number))
+        except StopIteration as stop:
+            results[number] = stop.value
+        else:
+            asked.setdefault((request.data.engine, request.blocks), {})[number] = request
+    between_passes()
+    for requests in asked.values():
+        replies.update(zip(requests, _run_together(list(requests.values())), strict=True))
 
 
 def _run_together(requests: Sequence[Pass]) -> list[Any]:

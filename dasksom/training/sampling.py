@@ -90,10 +90,13 @@ class Draw:
 
     def finish(self, pooled: list[Drawn]) -> Drawn:
         """Return the sample, in the order of the data."""
-        joined = Drawn(*map(np.concatenate, zip(*pooled, strict=True)))
-        in_order = np.argsort(joined.positions)
-        chosen = in_order[np.sort(least(joined.keys[in_order], self.size))]
-        return Drawn(*(array[chosen] for array in joined))
+        columns = list(zip(*pooled, strict=True))
+        keys, positions = map(np.concatenate, columns[:2])
+        in_order = np.argsort(positions)
+        chosen = in_order[np.sort(least(keys[in_order], self.size))]
+        places = np.full(len(keys), -1)
+        places[chosen] = np.arange(len(chosen))
+        return Drawn(*(_gathered(parts, places) for parts in columns))
 
 
 def least(keys: Doubles, size: int, below: float = np.inf) -> Integers:
@@ -103,6 +106,16 @@ def least(keys: Doubles, size: int, below: float = np.inf) -> Integers:
         return places
     places = places[keys[places] <= np.partition(keys[places], size - 1)[size - 1]]
     return places if len(places) == size else places[np.argsort(keys[places], kind="stable")[:size]]
+
+
+def _gathered(parts: Sequence[NDArray[Any]], places: Integers) -> NDArray[Any]:
+    """Put the parts' rows in their places, or nowhere for -1, without a joined copy in between."""
+    dtype = np.result_type(*{part.dtype for part in parts})
+    result = np.empty((places.max() + 1, *parts[0].shape[1:]), dtype)
+    ends = np.cumsum([len(part) for part in parts])
+    for part, own in zip(parts, np.split(places, ends[:-1]), strict=True):
+        result[own[own >= 0]] = part[own >= 0]
+    return result
 
 
 def _compact(spectra: Spectra) -> NDArray[Any]:
