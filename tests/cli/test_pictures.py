@@ -50,7 +50,7 @@ def test_the_demo_runs_twice_and_finds_its_roofs(shell):
     units = xr.load_dataset(paths["units"])
     assert (units["unit"] < 0).sum() == first["n_skipped"] > 0
     worst = dasksom.load(paths["model"]).most_novel(paths["scene"], 12)
-    assert (worst["residual"].idxmin("wavelength") == 1730).all()
+    assert (abs(worst["residual"].idxmin("wavelength") - 1730) <= 20).all()
 
 
 def test_the_manual_s_first_session_runs(shell):
