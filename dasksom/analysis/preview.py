@@ -133,7 +133,7 @@ def preview(mapper: Mapper, steps: Sequence[Stride]) -> Preview:
         raise DasksomError(_NOTHING_USABLE)
     joined = Shown(*map(np.concatenate, zip(*pieces, strict=True)))
     order = np.argsort(joined.positions)
-    return Preview(hits, novel, tally, Shown(*(column[order] for column in joined)))
+    return Preview(hits, novel, tally, Shown._make(column[order] for column in joined))
 
 
 @dataclass(frozen=True)

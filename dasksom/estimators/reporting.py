@@ -4,6 +4,7 @@ from typing import Any
 
 from dasksom.estimators.som import SOM
 from dasksom.io.atomic import PathLike, check_output, replacing_file
+from dasksom.io.source import Source
 
 
 def report(
@@ -15,7 +16,7 @@ def report(
     mask: Any = None,
     ivar: Any = None,
 ) -> None:
-    """Write an interactive report as one HTML file, which works offline and stays under 15 MB.
+    """Write an interactive report as one HTML file, which works offline.
 
     Parameters
     ----------
@@ -45,4 +46,4 @@ def _leaves(given: Any) -> list[Any]:
         given = list(given.values())
     if isinstance(given, list | tuple):
         return [leaf for item in given for leaf in _leaves(item)]
-    return [given]
+    return [given.name if isinstance(given, Source) else given]

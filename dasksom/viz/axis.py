@@ -94,7 +94,7 @@ class SpectralAxis:
         lengths[1::2] = 0.06 * lengths[::2].sum()
         return ends, np.append(0, lengths.cumsum()) / (lengths.sum() or 1)
 
-    def ticks(self, about: int = 8) -> tuple[Doubles, list[str]]:
+    def ticks(self, about: int = 7) -> tuple[Doubles, list[str]]:
         """Return round positions within the windows, or some variables, with their labels."""
         if self.layer.channels.are_named:
             step = -(-len(self.names) // _MAX_NAMED_TICKS)
@@ -102,7 +102,9 @@ class SpectralAxis:
         found = []
         for (low, high), share in zip(self.windows, np.diff(self.knots[1])[::2], strict=True):
             is_whole = self.layer.channels.labels is None
-            locator = MaxNLocator(max(1, round(about * share)), integer=is_whole, steps=[1, 2, 5])
+            locator = MaxNLocator(
+                max(1, round(about * share)), integer=is_whole, steps=[1, 2, 5, 10]
+            )
             found += [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
         return np.array(found), [f"{tick:.7g}" for tick in found]
 

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from dasksom.analysis.clustering import cluster
 from dasksom.core.arrays import Doubles, Integers
 from dasksom.core.errors import DasksomError
 from dasksom.model.trained import TrainedMap
@@ -37,8 +38,6 @@ class Clusters(NamedTuple):
 def as_clusters(trained: TrainedMap, given: Any) -> Clusters:
     """Take a label for each unit as it is; find clusters for a number, "auto" or True."""
     if np.ndim(given) == 0:
-        from dasksom.analysis.clustering import cluster
-
         given = cluster(trained, None if given is True or given == "auto" else given)
     if np.shape(given) != (trained.grid.n_units,):
         raise DasksomError(
@@ -55,7 +54,7 @@ def optional_clusters(trained: TrainedMap, given: Any) -> Clusters | None:
 
 
 def draw_clusters(trained: TrainedMap, clusters: Clusters, ax: Axes | None) -> Axes:
-    """Colour the units by cluster, and name each cluster on the map too, for readers of any sight."""
+    """Colour the units by cluster, and name each on the map so that colour is not needed."""
     grid, (width, height) = trained.grid, figures.legend_size(clusters.labels)
     (ax,) = figures.shaped_panels(
         1, lattice.aspect(grid), ax, beside=width, bars=False, min_height=height

@@ -21,11 +21,17 @@ _FEW_CHANNELS = 40
 _SAMPLED_UNITS = 400
 
 
-def draw_prototypes(trained: TrainedMap, units: Any, layer: str | None, ax: Any) -> list[Axes]:
+def draw_prototypes(
+    trained: TrainedMap, units: Any, layer: str | None, centered: bool | None, ax: Any
+) -> list[Axes]:
     """Draw some units' prototypes, in one panel for each layer."""
     grid, axes = trained.grid, spectral_axes(trained.recipe, layer)
     units = most_different_units(trained) if units is None else np.ravel(units)
-    if units.dtype.kind not in "iu" or not ((units >= 0) & (units < grid.n_units)).all():
+    if (
+        not units.size
+        or units.dtype.kind not in "iu"
+        or not ((units >= 0) & (units < grid.n_units)).all()
+    ):
         raise DasksomError(f"units must be whole numbers from 0 to {grid.n_units - 1}: {units}.")
     labels = [f"{unit} ({unit % grid.xdim}, {unit // grid.xdim})" for unit in units]
     width, height = figures.legend_size(labels)
@@ -35,11 +41,15 @@ def draw_prototypes(trained: TrainedMap, units: Any, layer: str | None, ax: Any)
     for panel, axis in zip(panels, axes, strict=True):
         x = np.append(axis.positions, np.nan)[axis.trace]
         style: Any = {"marker": "o", "markersize": 3} if len(x) < _FEW_CHANNELS else {}
+        values, label = trained.prototypes[units, axis.span], axis.value_label
+        if axis.layer.channels.are_named if centered is None else centered:
+            values, label = values - trained.space.center[axis.span], "difference from the mean"
         lines = []
-        for unit, color in zip(units, category_colors(len(units)), strict=True):
-            y = np.append(trained.prototypes[unit, axis.span], np.nan)[axis.trace]
+        for unit, own, color in zip(units, values, category_colors(len(units)), strict=True):
+            y = np.append(own, np.nan)[axis.trace]
             lines += panel.plot(x, y, color=color, linewidth=1.1, gid=f"unit-{unit}", **style)
         _lay_out_axis(panel, axis)
+        panel.set_ylabel(label)
         panel.set_title(figures.plain(axis.layer.name) or "Prototypes")
     figures.side_legend(panels[0], lines, labels, "unit (column, row)")
     return panels
@@ -120,7 +130,7 @@ def _is_number(item: Any) -> bool:
 def _lay_out_axis(ax: Axes, axis: SpectralAxis) -> None:
     figures.open_frame(ax)
     ax.margins(x=0.01)
-    ax.set(xlabel=figures.plain(axis.label), ylabel=figures.plain(axis.value_label))
+    ax.set_xlabel(figures.plain(axis.label))
     ticks, labels = axis.ticks()
     if axis.layer.channels.are_named:
         ax.set_xticks(ticks, map(figures.plain, labels), rotation=90, size="small")

@@ -87,4 +87,5 @@ def unit_colors(grid: Grid) -> Doubles:
         along, across = (places / np.maximum(places.max(axis=0), 1e-9)).T
         lab = np.einsum("iu,ju,ijc->uc", [1 - across, across], [1 - along, along], _CORNERS)
     linear = ((lab @ _OKLAB_TO_CONES.T) ** 3 @ _CONES_TO_RGB.T).clip(0, 1)
-    return np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+    rgb: Doubles = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+    return rgb

@@ -48,7 +48,7 @@ def panels(
 def shaped_panels(
     n: int, aspect: float, ax: Any, *, beside: float = 0.0, bars: bool = True, min_height: float = 0
 ) -> list[Axes]:
-    """Return axes for pictures that are `aspect` times as wide as high, perhaps with colour bars."""
+    """Return axes for pictures `aspect` times as wide as high, perhaps with colour bars."""
     longest = 5.4 if n == 1 else 3.0
     width = min(longest * (1.3 if aspect > _FLAT else 1), 0.85 * longest * aspect)
     height = width / aspect
@@ -73,7 +73,7 @@ def color_bar(axes: Sequence[Axes], scale: Scale, label: str, *, whole: bool = F
             options = {"ax": ax, "location": "bottom", "aspect": 40, "shrink": 0.7}
     mappable = ScalarMappable(scale.norm, scale.cmap)
     bar = ax.figure.colorbar(mappable, label=label, extend=scale.extend, **options)
-    bar.outline.set_linewidth(0.5)  # type: ignore[operator]
+    bar.outline.set_linewidth(0.5)
     if whole and not isinstance(scale.norm, LogNorm):
         bar.locator = MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10])
 

@@ -23,7 +23,8 @@ def corners(grid: Grid) -> Doubles:
     """Return a cell's corners about its centre, anticlockwise."""
     n = 6 if grid.is_hexagonal else 4
     angles = (2 * np.arange(n) - 1) * np.pi / n
-    return np.column_stack([np.cos(angles), np.sin(angles)]) / (2 * math.cos(np.pi / n))
+    radius = 0.5 / math.cos(np.pi / n)
+    return np.column_stack([radius * np.cos(angles), radius * np.sin(angles)])
 
 
 def bounds(grid: Grid) -> Doubles:
@@ -44,11 +45,10 @@ def borders(grid: Grid, labels: NDArray[Any]) -> Doubles:
     x, y = (grid.coordinates[:, None] + sides.sum(axis=1)).transpose(2, 0, 1)
     row = np.rint(y / row_height(grid)).astype(int)
     col = np.rint(x - grid.is_hexagonal * (row % 2) / 2).astype(int)
-    exists = grid.toroidal | ((row >= 0) & (row < grid.ydim) & (col >= 0) & (col < grid.xdim))
+    is_inside = (row >= 0) & (row < grid.ydim) & (col >= 0) & (col < grid.xdim)
     other = row % grid.ydim * grid.xdim + col % grid.xdim
-    is_first = (np.arange(grid.n_units)[:, None] < other) | (other != row * grid.xdim + col)
-    is_first |= (col < 0) | (col >= grid.xdim)
-    unit, side = np.nonzero(exists & is_first & (labels[:, None] != labels[other]))
+    is_drawn = np.where(is_inside, np.arange(grid.n_units)[:, None] < other, grid.toroidal)
+    unit, side = np.nonzero(is_drawn & (labels[:, None] != labels[other]))
     return grid.coordinates[unit, None] + sides[side]
 
 

@@ -55,7 +55,12 @@ class _Classes(NamedTuple):
 
 
 def draw_mapping(
-    mapper: Mapper, name: str, categorical: bool | None, novel: bool, max_points: int, ax: Any
+    mapper: Mapper,
+    name: str,
+    categorical: bool | None,
+    novel: bool,
+    max_points: int,
+    ax: Axes | None,
 ) -> Axes:
     """Draw where the mapper's spectra land, coloured by the side values `name` if it has any."""
     grid, summary = mapper.trained.grid, summarize(mapper)

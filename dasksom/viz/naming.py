@@ -58,7 +58,9 @@ def position_of(inputs: Inputs, sample: Any) -> int:
     source = inputs.scenes[0].main
     if isinstance(sample, str):
         labels = _labels(source)
-        found = [] if labels is None else np.flatnonzero(labels.to_numpy().astype(str) == sample)
+        found: Any = (
+            [] if labels is None else np.flatnonzero(labels.to_numpy().astype(str) == sample)
+        )
         if len(found) != 1:
             raise DasksomError(f"{source.name} has {len(found)} samples named {sample!r}, not 1.")
         return int(found[0])

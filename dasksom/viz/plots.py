@@ -76,7 +76,14 @@ class Plots:
             clusters, lambda: codebook.draw_components(self._trained, channels, layer, ax)
         )
 
-    def prototypes(self, units: Any = None, *, layer: str | None = None, ax: Any = None) -> Any:
+    def prototypes(
+        self,
+        units: Any = None,
+        *,
+        layer: str | None = None,
+        centered: bool | None = None,
+        ax: Any = None,
+    ) -> Any:
         """Show prototypes as spectra, in one panel for each layer.
 
         Parameters
@@ -85,8 +92,13 @@ class Plots:
             By default six occupied units that differ most.
         layer : str, optional
             The only layer to show.
+        centered : bool, optional
+            Whether to show the differences from the training spectra's mean. By default only
+            named variables are, whose own levels would hide how the units differ.
         """
-        return figures.one_or_all(codebook.draw_prototypes(self._trained, units, layer, ax))
+        return figures.one_or_all(
+            codebook.draw_prototypes(self._trained, units, layer, centered, ax)
+        )
 
     def history(self, *, ax: Any = None) -> Any:
         """Show the error, the movement and the radius by epoch, and recorded prototypes' paths."""
@@ -228,7 +240,7 @@ class Plots:
         return ax
 
     def _bordered(self, clusters: Any, draw: Callable[[], list[Axes]]) -> Any:
-        """Check the clusters before any figure is opened, then draw and lay their borders on top."""
+        """Check the clusters before a figure is opened, then draw and lay their borders on top."""
         found, panels = optional_clusters(self._trained, clusters), draw()
         for panel in panels:
             lattice.draw_borders(panel, self._trained.grid, found and found.codes)

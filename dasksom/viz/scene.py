@@ -95,7 +95,7 @@ def draw_image(
 def _painted(codes: Integers, palette: Doubles) -> NDArray[np.uint8]:
     """Look colours up as RGBA bytes; -1 is transparent."""
     table = np.pad(np.column_stack([palette, np.ones(len(palette))]), [(0, 1), (0, 0)])
-    return np.rint(255 * table).astype(np.uint8)[codes]
+    return np.take(np.rint(255 * table).astype(np.uint8), codes, axis=0)
 
 
 def _strided_stability(stability: Any, steps: Sequence[Stride]) -> list[NDArray[Any]]:
@@ -148,7 +148,8 @@ def _draw_panels(
 
 def _draw_key(ax: Axes, grid: Grid, clusters: Clusters | None) -> None:
     """Put the map beside a panel, as the legend of its colours."""
-    inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0.5, ax.transAxes)
+    right_edge = ScaledTranslation(1, 0.5, ax.transAxes)  # type: ignore[arg-type]
+    inches = ax.figure.dpi_scale_trans + right_edge
     key = ax.inset_axes((0.6, -_KEY_INCHES / 2, _KEY_INCHES, _KEY_INCHES), transform=inches)
     lattice.draw_cells(key, grid, colors.unit_colors(grid))
     lattice.draw_borders(key, grid, clusters and clusters.codes)

@@ -38,7 +38,9 @@ def draw_history(trained: TrainedMap, ax: Any) -> list[Axes]:
         values = getattr(history, name)
         panel.plot(values, color=ACCENT, marker="o" if len(values) <= 20 else "", markersize=3)
         panel.set(xlabel="epoch", ylabel=label)
-        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        panel.xaxis.set_major_locator(
+            MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+        )
         if name == "change" and values.min() > 0 and values.max() > 30 * values.min():
             panel.set_yscale("log")
         else:
@@ -58,7 +60,8 @@ def _draw_paths(ax: Axes, trained: TrainedMap, recorded: Doubles) -> None:
     paths = np.stack([plane.transform(enter(epoch[units])) for epoch in recorded], axis=1)
     colors = unit_colors(grid)[units]
     ax.add_collection(LineCollection(list(paths), colors=colors, linewidths=0.7, gid="paths"))
-    ax.scatter(*paths[:, -1].T, s=14, c=colors, edgecolors=INK, linewidths=0.4, zorder=3)
+    x, y = paths[:, -1].T
+    ax.scatter(x, y, s=14, c=colors, edgecolors=INK, linewidths=0.4, zorder=3)
     ax.set(xlabel="first principal axis", ylabel="second principal axis")
     ax.set_title("Paths of prototypes (dots: last epoch)", size="medium")
 

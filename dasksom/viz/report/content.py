@@ -68,7 +68,7 @@ def describe_scale(scale: Scale, label: str) -> dict[str, Any]:
 
 def _layer(layer: UnitLayer) -> dict[str, Any]:
     scale = describe_scale(layer.scale, layer.label)
-    values = packed(layer.values, "f8")
+    values = packed(layer.values, "f8" if layer.is_count else "f4")
     return {"title": layer.title, "values": values, "isCount": layer.is_count, "scale": scale}
 
 

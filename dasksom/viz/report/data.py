@@ -19,7 +19,7 @@ from dasksom.viz.report.packing import Codebook, Rounded, packed, slabs
 MAX_PIXELS = 500_000
 MAX_SAMPLES = 10_000
 MAX_SPECTRA_BYTES = 4_600_000
-MAX_NOVEL = 20
+MAX_NOVEL = 12
 
 _MAX_NOVEL_VALUES = 200_000
 _BYTES_PER_SPECTRUM = 16  # its low end and its step
@@ -62,10 +62,11 @@ def _summary(
 ) -> list[tuple[str, str]]:
     n_placed, n_novel, skipped = seen.hits.sum(), seen.novel.sum(), skipped_by_reason(seen.tally)
     shape = " x ".join(f"{size:,}" for size in steps[0].shape)
-    source = f"{len(steps):,} scenes" if len(steps) > 1 else f"{names[0] or 'an array'}, {shape}"
+    shape += " pixels" if steps[0].image_axes else " spectra"
+    source = ", ".join(filter(None, [names[0], shape]))
     spectra = f"{n_placed:,} placed, {sum(skipped.values()):,} skipped"
     rows = [
-        ("data", source),
+        ("data", f"{len(steps):,} scenes" if len(steps) > 1 else source),
         ("spectra", f"{spectra} ({describe_skipped(skipped)})" if skipped else spectra),
         ("novel", f"{n_novel:,} ({n_novel / n_placed:.1%}) above the cut-off"),
         ("units reached", f"{np.count_nonzero(seen.hits):,} of {mapper.trained.grid.n_units:,}"),

@@ -30,22 +30,21 @@ def render(trained: TrainedMap, mapper: Mapper | None, clusters: Any) -> str:
     """Return the report on a map and, if there is a mapper, on its spectra."""
     found = optional_clusters(trained, clusters)
     codebook = Codebook.of(trained, MAX_CODEBOOK_VALUES)
-    data = mapper and describe_data(mapper, codebook)
-    content = describe_map(trained, codebook, found, data and data.hits)
+    data = describe_data(mapper, codebook) if mapper else None
+    content = describe_map(trained, codebook, found, data.hits if data else None)
     rows = summary_rows(trained)
     if codebook.loadings:
         note = f"This page holds the prototypes to within {codebook.error:.2%} of their spread."
         rows.append(("note", note))
     names = scene_names(mapper.inputs) if mapper else []
+    subject = f" of {names[0]}" if len(names) == 1 and names[0] else ""
     style = _asset("report.css")
     script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS)])
     payload = json.dumps(
         content | {"data": data and data.content}, allow_nan=False, ensure_ascii=False
     )
     return Template(_asset("report.html")).substitute(
-        title=html.escape(
-            f"Self-organizing map{f' of {names[0]}' if len(names) == 1 and names[0] else ''}"
-        ),
+        title=html.escape(f"Self-organizing map{subject}"),
         lead=html.escape(_lead(trained)),
         map_summary=_definitions(rows),
         data_summary=_definitions(data.rows if data else []),
@@ -64,8 +63,8 @@ def render(trained: TrainedMap, mapper: Mapper | None, clusters: Any) -> str:
 def _lead(trained: TrainedMap) -> str:
     grid = trained.grid
     return (
-        f"{trained.n_spectra:,} spectra were sorted onto {grid.xdim} × {grid.ydim} units. Each unit "
-        "stands for one typical spectrum, its prototype, and neighbouring units are alike. A "
+        f"{trained.n_spectra:,} spectra were sorted onto {grid.xdim} × {grid.ydim} units. Each "
+        "unit stands for one typical spectrum, its prototype, and neighbouring units are alike. A "
         "spectrum's quantization error is its distance from its prototype; above "
         f"{trained.quality.cutoff:.4g} it counts as novel."
     )

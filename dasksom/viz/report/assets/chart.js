@@ -23,7 +23,7 @@ function roundTicks(low, high, about, least = 0) {
  */
 function lineChart(axis, series, width, height, cursor = null) {
   const [low, high] = extent(...Object.values(series));
-  const levels = roundTicks(low, high, height / 55).map((level) => [level, format(level, 7)]);
+  const levels = roundTicks(low, high, Math.max(4, height / 55)).map((level) => [level, format(level, 7)]);
   const left = 24 + LETTER_WIDTH * Math.max(3, ...levels.map(([, text]) => text.length));
   const [right, top, bottom] = [width - 8, 8, height - 34];
   const x = (place) => (left + place * (right - left)).toFixed(2);

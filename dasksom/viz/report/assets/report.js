@@ -149,7 +149,7 @@ function listen() {
     (across, down) => choosePixel(across * currentScene().image.width, down * currentScene().image.height),
     (right, down) => {
       const [{ width }, spot] = [currentScene().image, chosen.spectrum?.spot];
-      if (spot === undefined) chooseSpot(Math.max(0, currentScene().units.indexOf(chosen.unit < 0 ? NaN : chosen.unit)));
+      if (spot === undefined) chooseSpot(firstSpotOf(currentScene(), chosen.unit));
       else choosePixel((spot % width) + right, spot / width + down);
     },
   );

@@ -2,13 +2,16 @@
 
 const MAX_LISTED = 500;
 const MAX_RINGED = 400;
-const DIMMED_OPACITY = 70;
+const DIMMED_OPACITY = 95;
 
 function spotsOf(scene, isWanted) {
   const spots = [];
   for (let spot = 0; spot < scene.units.length; spot++) if (isWanted(spot)) spots.push(spot);
   return spots;
 }
+
+/** Where the arrow keys start: at a unit's first pixel, or else in the corner. */
+const firstSpotOf = (scene, unit) => (unit < 0 ? 0 : Math.max(0, scene.units.indexOf(unit)));
 
 /** Draw an image. With a chosen unit, its pixels stand out and all others fade. */
 function drawScene(canvas, scene, layer, unit, spot) {
