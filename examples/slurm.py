@@ -1,6 +1,6 @@
 """Train a map on a SLURM cluster, and write each spectrum's unit.
 
-    pip install dask-jobqueue
+    pip install dask-jobqueue cryptography
     python slurm.py /shared/scene.zarr /shared/results
 
 Both paths have to be on a file system that all nodes share. If this script is stopped, by its

@@ -374,25 +374,30 @@ def test_data_or_a_scratch_copy_that_the_workers_cannot_see(client, tmp_path, mo
     assert not list((tmp_path / "scratch").iterdir())
 
 
-def test_processes_that_start_together_on_a_cold_kernel_cache(tmp_path):
-    """Two compile into one empty cache, from which a third loads; one can write to none."""
+def with_kernel_cache(folder, script):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder)}
+    command, here = [sys.executable, "-c", script], Path(__file__).parent
+    return subprocess.check_output(command, env=environment, cwd=here, text=True).split()
+
+
+def test_processes_that_start_together_on_an_empty_kernel_cache(tmp_path):
     script = (
         "import hashlib, jobs; from dasksom.search import cpu; print(cpu.needs_compiling());"
         "print(hashlib.sha256(jobs.run_job('plain', jobs.mixtures((500, 20)))).hexdigest())"
     )
     expected = hashlib.sha256(run_job("plain", mixtures((500, 20)))).hexdigest()
-
-    def start(folder):
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(folder)}
-        command = sys.executable, "-c", script
-        here = Path(__file__).parent
-        return subprocess.check_output(command, env=environment, cwd=here, text=True).split()
-
-    (tmp_path / "file").touch()
     with ThreadPoolExecutor() as pool:
-        outputs = list(pool.map(start, [tmp_path, tmp_path, tmp_path / "file" / "cache"]))
-    assert [digest for _, digest in outputs] == [expected] * 3
-    assert start(tmp_path) == ["False", expected]
+        outputs = list(pool.map(with_kernel_cache, [tmp_path] * 2, [script] * 2))
+    assert [digest for _, digest in outputs] == [expected] * 2
+    assert with_kernel_cache(tmp_path, script) == ["False", expected]
+
+
+def test_kernels_compile_where_no_cache_can_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    script = (
+        "from dasksom.search.kernels import jit, nearest; print(jit.kernel(lambda x: x + 1)(6))"
+    )
+    assert with_kernel_cache(tmp_path / "file" / "cache", script) == ["7"]
 
 
 def test_replacing_one_worker_moves_only_its_tasks():

@@ -231,8 +231,23 @@ def test_a_budget_that_is_no_size(budget):
         SOM(memory=budget).fit(np.eye(5))
 
 
-def test_the_default_budget_heeds_the_limits_of_the_control_group_and_the_worker(monkeypatch):
-    limit = memory.resident() + 500 * MB
-    monkeypatch.setattr("distributed.system.memory_limit", lambda: limit)
-    assert limit - 400 * MB < memory.budget_within(None, None) < limit
+@pytest.mark.parametrize(
+    ("membership", "file"),
+    [
+        ("0::/slurm/job_7/step_0", "slurm/job_7/memory.max"),
+        ("3:cpu:/\n2:memory:/slurm/job_7", "memory/slurm/job_7/memory.limit_in_bytes"),
+        ("2:memory:/docker/as_the_host_names_it", "memory/memory.limit_in_bytes"),
+    ],
+)
+def test_the_default_budget_heeds_the_control_group(tmp_path, monkeypatch, membership, file):
+    limit = memory.resident() + 200 * MB
+    for name, text in {"own": membership, file: limit, "memory.max": "max"}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(memory, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    assert limit - 100 * MB < memory.budget_within(None, None) < limit
+
+
+def test_no_budget_exceeds_what_a_worker_can_hold():
     assert memory.budget_within(8000 * MB, 1000 * MB) < 800 * MB  # where Dask pauses a worker

@@ -93,13 +93,16 @@ def lazy_map(
             feeds.given((scene, index)),
         )
         layer[name, *index] = Task((name, *index), map_block, *arguments)
-    shared = HighLevelGraph.from_collections(name, layer, list(feeds.nodes[scene].values()))
+    inputs: list[Any] = list(feeds.nodes[scene].values())
+    shared = HighLevelGraph.from_collections(name, layer, inputs)
 
     arrays = {}
     for variable, (dtype, shape) in outputs.items():
         own = f"{variable}-{token}"
-        keys = {(own, *index, *[0] * len(shape)): TaskRef((name, *index)) for index in indexes}
-        picks = {key: Task(key, operator.getitem, block, variable) for key, block in keys.items()}
+        picks: dict[Key, Any] = {}
+        for index in indexes:
+            key = own, *index, *[0] * len(shape)
+            picks[key] = Task(key, operator.getitem, TaskRef((name, *index)), variable)
         graph = HighLevelGraph({**shared.layers, own: picks}, {**shared.dependencies, own: {name}})
         chunks = (*layout.chunks, *((size,) for size in shape))
         arrays[variable] = da.Array(graph, own, chunks, meta=np.empty((0,) * len(chunks), dtype))

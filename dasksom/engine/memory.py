@@ -3,6 +3,10 @@
 import ctypes
 import math
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -19,6 +23,8 @@ IMPORTS = 320 * 10**6
 _DEFAULT_SHARE = 0.7
 _WORKER_SHARE = 0.75  # of its limit; Dask pauses a worker at 0.8
 _ALLOCATOR_SHARE = 0.1  # freed memory that malloc has not yet given back
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_LIMIT_FILES = {"memory": ["memory.limit_in_bytes"], "": ["memory.max", "memory.high"]}  # v1, v2
 
 
 class Footprint(NamedTuple):
@@ -95,11 +101,22 @@ def budget_within(given: int | None, worker_limit: int | None) -> int:
 
 def _default_budget() -> int:
     """Return what this process holds plus most of what its machine and control group have left."""
-    from distributed.system import memory_limit
-
     taken = resident()
-    free = min(psutil.virtual_memory().available, memory_limit() - taken)
+    free = min([psutil.virtual_memory().available, *(own - taken for own in _group_limits())])
     return taken + int(_DEFAULT_SHARE * max(free, 0))
+
+
+def _group_limits() -> Iterator[int]:
+    """Yield the limits of this process's control group and of those above it.
+
+    Dask looks at the topmost alone, which is a container's but not a SLURM job's.
+    """
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controller, path = line.split(":", 2)
+        group = Path(path.lstrip("/"))
+        for folder, name in product((group, *group.parents), _LIMIT_FILES.get(controller, ())):
+            with suppress(OSError, ValueError):  # a group without a limit
+                yield int((_GROUPS / controller / folder / name).read_text())
 
 
 def plan_memory(
