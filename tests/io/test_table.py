@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+import dasksom
 from dasksom.core.errors import DasksomError
 from dasksom.io.formats import table
 from dasksom.io.request import Request
@@ -47,6 +48,10 @@ def comma(value):
 def inserted(at, *extra):
     rows = cells()
     return text([*rows[:at], *extra, *rows[at:]])
+
+
+def summary(label):
+    return [label, "", "", *np.nanmean(SPECTRA, 0).tolist()]
 
 
 def transposed(rows):
@@ -114,6 +119,11 @@ SAVED = {
     "blank rows": inserted(3, [], [""] * 15, [" "]) + "\n\n",
     "footer": inserted(16, [], ["End of data"]),
     "total": inserted(16, ["Total", "", "", *np.nansum(SPECTRA, 0).tolist()], []),
+    "mean and deviation": inserted(16, [], summary("Mean"), summary("SD"), summary("Max")),
+    "total and average": inserted(16, summary("Total"), summary(" AVERAGE")),
+    "mean on top": inserted(1, summary("Mean spectrum"), summary("Std. Dev.")),
+    "band widths": inserted(1, ["FWHM (nm)", "", "", *[5.5] * 12]),
+    "means in columns": text(transposed([*cells(), summary("mean"), summary("std")])),
     "dashes for units": inserted(1, ["", "", *["-"] * 13]),
     "joined files": inserted(8, cells()[0]),
     "in columns": text(transposed(cells())),
@@ -378,6 +388,129 @@ def test_other_numbers_settle_a_mark(read, cell, other, expected):
     assert values_of(read(f"a;b\n{cell};987\n{other};12\n"))[0, 0] == expected
 
 
+def test_open_spectra_takes_the_decimal_mark(tmp_path):
+    path = tmp_path / "table.csv"
+    path.write_text("a\tb\n987\t12\n1,234\t5\n")
+    assert dasksom.open_spectra(path, decimal=".")[1, 0] == 1234
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Good", "Average", "Poor"] * 4 + ["Average"] * 3,
+        ["PD", "SD", "CR"] * 4 + ["SD"] * 3,
+        ["Min", *"abcdef", "SD", *"ghijkl", "Max"],
+        ["mean"] * 15,
+    ],
+)
+def test_a_name_or_class_is_no_summary(read, labels):
+    rows = [[label, *row] for label, row in zip(labels, SPECTRA, strict=True)]
+    assert_array_equal(values_of(read(text([["kind", *WAVELENGTHS], *rows]))), SPECTRA)
+
+
+def test_a_class_beside_a_name_is_no_summary(read):
+    source = read("name,grade,400,500,600\na,Good,1,3,2\nb,Average,6,4,5\n")
+    assert_array_equal(values_of(source), [[1, 3, 2], [6, 4, 5]])
+
+
+def test_a_mean_below_numbered_rows_leaves_them_their_numbers(read):
+    rows = [[number, *row] for number, row in enumerate(SPECTRA)]
+    source = read(text([["run", *"abcdefghijkl"], *rows, ["Mean", *SPECTRA[1]]]))
+    assert_array_equal(values_of(source), SPECTRA)
+    assert source.coords["run"].values.tolist() == [*range(15)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (inserted(8, summary("Mean")), "row labelled 'Mean' as spectrum 8 of 16"),
+        (inserted(16, summary("SD")), "row labelled 'SD' as spectrum 16 of 16"),
+        (inserted(4, *map(summary, ["Mean", "SD"] * 2)), "row labelled 'SD' as spectrum 5 of 19"),
+        (text([cells()[0], summary("Mean"), summary("SD")]), "row labelled 'Mean'"),
+        (text(transposed([*cells()[:8], summary("avg"), *cells()[8:]])), "column labelled 'avg'"),
+    ],
+)
+def test_any_other_summary_is_refused(read, content, message):
+    with pytest.raises(DasksomError, match=rf"table\.csv has a {message}.*Delete it"):
+        read(content)
+
+
+CURVES = np.random.default_rng(3).random((15, 1)) + SPECTRA / 100
+
+
+@pytest.mark.parametrize(
+    ("column", "header"),
+    [(0, ""), (11, ""), (0, "4oo.5"), (11, "51O.5"), (11, "510.5 nm"), (0, "#REF!")],
+)
+@pytest.mark.parametrize("named", [False, True])
+def test_a_spoilt_first_or_last_wavelength_is_refused(read, column, header, named):
+    rows = [[*WAVELENGTHS], *CURVES.tolist()]
+    rows[0][column] = header
+    if named:
+        rows = [[name, *row] for name, row in zip(["name", *NAMES], rows, strict=True)]
+    place = column + named + 1
+    with pytest.raises(DasksomError, match=rf"line 1, column {place} holds '{header}' next to"):
+        read(text(rows))
+    source = read(text(rows), side_columns=[header or f"column_{place}"])
+    assert_array_equal(values_of(source), np.delete(CURVES, column, 1))
+
+
+@pytest.mark.parametrize(
+    ("header", "values"),
+    [("", PROTEIN), ("", [0, 1, 1] * 5), ("15N", PROTEIN), ("d13C", CURVES[:, 1] + 0.001)],
+)
+@pytest.mark.parametrize("column", [0, 12])
+def test_other_columns_beside_the_wavelengths_are_side_columns(read, column, header, values):
+    rows = [[*WAVELENGTHS], *CURVES.tolist()]
+    rows = [[*r[:column], v, *r[column:]] for r, v in zip(rows, [header, *values], strict=True)]
+    assert_array_equal(values_of(read(text(rows))), CURVES)
+
+
+ODD_ROWS = [
+    "",
+    ",,,,,",
+    '"", ,,,,',
+    "# 1,2,3,4,5,6",
+    '"# 1",2,3,4,5,6',
+    "name,400,410,note,420,class",
+    "#1,1,2,x,3,y",
+    '"a,b",1,2,x,3,y',
+    '"a,1,2,x,3,y\nb",1,2,x,3,y',
+    '"5"" disk",1,2,x,3,y',
+    '5" disk,1,2,x",3,y',
+    '"é","1",2,"",NA,"ü"',
+    ",,2,,,",
+    "a,,,x,,y",
+    "a, 1 ,-,x,3%,y",
+    "a,1,2,x,3,y,",
+    "a,True,2,x,3,y",
+    "a,1,2,x,3\nb,1,2,x,3,y,z",
+]
+
+
+@given(st.dictionaries(st.integers(40, 199), st.sampled_from(ODD_ROWS)), st.integers(1, 400))
+@settings(max_examples=60, deadline=None, derandomize=True)
+def test_odd_rows_amid_regular_ones_read_as_they_do_cell_by_cell(tmp_path_factory, odd, length):
+    rows = [odd.get(n, f"s{n},{n % 7}.5,{n % 5},x,-{n % 3}.25,c{n % 2}") for n in range(200)]
+    path = tmp_path_factory.mktemp("odd") / "table.csv"
+    path.write_text("\n".join([ODD_ROWS[5], *rows, ""]), "utf-8")
+
+    def outcome():
+        try:
+            source = table.open_source(str(path), Request())
+            return values_of(source), {name: c.values for name, c in source.coords.items()}
+        except DasksomError as error:
+            return str(error)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(table.parser.Parser, "_read_csv", lambda *_, **__: float("no pandas"))
+        expected = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(table, "LARGEST_KEPT", 0)
+        patch.setattr(table, "SPAN_CHARACTERS", length)
+        np.testing.assert_equal(outcome(), expected)
+
+
 def test_a_mark_that_nothing_settles_is_asked_for(read):
     content = "a\tb\n987\t12\n1,234\t5\n"
     with pytest.raises(DasksomError, match=r"line 3, holds '1,234'.*decimal='\.' or decimal=','"):
@@ -391,6 +524,7 @@ def test_a_mark_that_nothing_settles_is_asked_for(read):
     ("damage", "message"),
     [
         (lambda row: [*row[:7], "high", *row[8:]], "column 8 holds 'high'"),
+        (lambda row: [*row[:7], "TRUE", *row[8:]], "column 8 holds 'TRUE'"),
         (lambda row: [*row[:7], "1,234", *row[8:]], "column 8 holds '1,234'.*decimal="),
         (lambda row: row[:13], "column 14: the row has 13 cells where the others have 15"),
         (lambda row: row[:4], "column 5: the row has 4 cells"),
@@ -435,6 +569,7 @@ def large(tmp_path_factory):
     path.write_text("\n".join(lines))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(table, "LARGEST_KEPT", 0)
+        patch.setattr(table, "SPAN_CHARACTERS", 2**17)
         return table.open_source(str(path), Request()).data, values
 
 

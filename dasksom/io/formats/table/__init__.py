@@ -1,13 +1,14 @@
 """Tables of spectra: delimited text and workbooks.
 
 The first rows settle how the table is laid out (`head`, `headers`, `orientation`, `layout`). One
-scan then checks every row and collects the labels (`scan`, `labels`). The values of a small
-table are parsed at once, and those of a large one whenever they are read (`parser`, `reader`).
+scan then checks every row and collects the labels (`scan`, `grid`, `summaries`, `labels`). The
+values of a small table are parsed at once, and those of a large one whenever they are read
+(`parser`, `reader`).
 """
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice, repeat
 
 import numpy as np
 import xarray as xr
@@ -21,7 +22,8 @@ from dasksom.io.formats.table.layout import channel_columns, check_known, spectr
 from dasksom.io.formats.table.orientation import axis_column, find_orientation
 from dasksom.io.formats.table.reader import TableReader
 from dasksom.io.formats.table.scan import Scan
-from dasksom.io.formats.table.text import Span, TextFile, end_cells
+from dasksom.io.formats.table.summaries import without_summaries
+from dasksom.io.formats.table.text import Piece, Span, TextFile, end_cells
 from dasksom.io.formats.table.wavelengths import find_wavelengths
 from dasksom.io.location import display_name, suffix_of
 from dasksom.io.request import Request
@@ -29,16 +31,17 @@ from dasksom.io.source import Source, StoredArray
 
 LARGEST_KEPT = 2**24
 """The size in bytes up to which a text table is parsed at once."""
-SPAN_CHARACTERS = 2**18
+SPAN_CHARACTERS = 2**20
 MOST_SPANS = 2**14
 HEAD_RECORDS = 1000
 HEAD_CHARACTERS = 2**22
 LEAST_HEAD_RECORDS = 24
 
 _WORD = re.compile(r"\w")
+_ASCII_WORD = re.compile(rb"\w")
 _TOTAL = re.compile(r'[\s",;|]*(grand )?(totals?|sum):?"?[\t,;|]', re.IGNORECASE)
 
-Pieces = Iterator[tuple[Span, list[str]]]
+Pieces = Iterator[Piece]
 
 
 def open_source(path: str, request: Request) -> Source:
@@ -46,11 +49,13 @@ def open_source(path: str, request: Request) -> Source:
     name, streamed, separator = display_name(path), None, None
     if suffix_of(path) in workbook.SUFFIXES:
         separator = workbook.SEPARATOR
-        pieces: Pieces = iter([(Span(0, 0, 1), workbook.sheet_records(path, request))])
+        pieces: Pieces = iter([Piece.of(Span(0, 0, 1), workbook.sheet_records(path, request))])
     else:
         file = TextFile.at(path, request.storage_options)
         streamed = file if file.size > LARGEST_KEPT else None
-        pieces = file.spans(max(SPAN_CHARACTERS, file.size // MOST_SPANS))
+        length = max(SPAN_CHARACTERS, file.size // MOST_SPANS)
+        # The first pieces are short, since all their rows are split into cells.
+        pieces = file.pieces(chain([SPAN_CHARACTERS // 4] * 8, repeat(length)))
     records, pieces = _peek(_without_total(pieces))
     head = read_head(records, name, separator, request.decimal)
 
@@ -65,7 +70,7 @@ def open_source(path: str, request: Request) -> Source:
         raise DasksomError(f"{name} has no columns of numbers beside its labels and side columns.")
 
     scan = Scan(head, columns.values, _side_row_test(head, axis, sides) if transposed else None)
-    data = _values(scan, pieces, streamed, transposed=transposed)
+    data = _values(scan, pieces, streamed, name, transposed=transposed)
     if transposed:
         check_known(sides, [row.cells[axis] for row in head.headers + scan.side_rows], name)
     coords = (
@@ -76,26 +81,27 @@ def open_source(path: str, request: Request) -> Source:
 
 def _without_total(pieces: Pieces) -> Pieces:
     """Turn a last row of totals into a comment."""
-    held: list[tuple[Span, list[str]]] = []
-    for span, records in pieces:
-        if any(map(_WORD.search, records)):
+    held: list[Piece] = []
+    for piece in pieces:
+        if _ASCII_WORD.search(piece.data) or any(map(_WORD.search, piece.records)):
             yield from held
             held = []
-        held.append((span, records))
-    for _, records in held[:1]:
+        held.append(piece)
+    for piece in held[:1]:
+        records = piece.records
         last = next((i for i in reversed(range(len(records))) if _WORD.search(records[i])), 0)
         if records and _TOTAL.match(records[last]):
-            records[last] = "# total"
+            held[0] = Piece.of(piece.span, [*records[:last], "# total", *records[last + 1 :]])
     yield from held
 
 
 def _peek(pieces: Pieces) -> tuple[list[str], Pieces]:
     """Return the first records, and all the pieces still."""
     seen, records, length = [], [], 0
-    for span, more in pieces:
-        seen.append((span, more))
-        records += more
-        length += span.length
+    for piece in pieces:
+        seen.append(piece)
+        records += piece.records
+        length += piece.span.length
         is_long = length > HEAD_CHARACTERS and len(records) > LEAST_HEAD_RECORDS
         if is_long or len(records) > HEAD_RECORDS:
             break
@@ -117,15 +123,24 @@ def _side_row_test(head: Head, axis: int, sides: Sequence[str]) -> Callable[[str
 
 
 def _values(
-    scan: Scan, pieces: Pieces, streamed: TextFile | None, *, transposed: bool
+    scan: Scan, pieces: Pieces, streamed: TextFile | None, name: str, *, transposed: bool
 ) -> StoredArray:
     """Scan the table, and return its values or, for a `streamed` file, their reader."""
+    rows: dict[int, str] = {}
     if streamed:
-        index = [(span, len(scan.accept(records, span.first_line))) for span, records in pieces]
-        spans, counts = zip(*index, strict=True)
+        spans, counts = zip(*scan.count(pieces), strict=True)
+    else:
+        for piece in pieces:
+            rows |= scan.accept(piece.records, piece.span.first_line)
+    kept = range(sum(counts) if streamed else len(rows))
+    if not transposed:
+        kept = without_summaries([*scan.cells.values()], len(kept), name, "row")
+        for column in scan.cells.values():
+            del column[kept.stop :], column[: kept.start]
+    if streamed:
+        parser = scan.parser()
         return TableReader(
-            streamed, scan.parser(), spans, counts, scan.skipped, transposed=transposed
+            streamed, parser, spans, counts, scan.skipped, kept, transposed=transposed
         )
-    batches = [scan.accept(records, span.first_line) for span, records in pieces]
-    values = scan.parser().parse({line: text for rows in batches for line, text in rows.items()})
+    values = scan.parser().parse(dict(islice(rows.items(), kept.start, kept.stop)))
     return np.array(values.T if transposed else values, order="C")

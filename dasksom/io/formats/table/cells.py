@@ -20,6 +20,7 @@ MISSING = frozenset(
     | {"#n/a", "#nv", "#div/0!", "#num!", "#value!", "#ref!"}
 )
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eEdD][+-]?\d+)?")
+_NOT_PYTHON = re.compile(r"[^0-9.eE+-]")
 _GROUPED = re.compile(
     r"[+-]?[1-9]\d{0,2}(?P<group>[.,'’\s])(?:\d{2,3}(?P=group))*\d{3}"
     r"(?:(?!(?P=group))(?P<decimal>[.,])\d+)?"
@@ -109,7 +110,16 @@ class Notation:
         """
         decimal = next(filter(None, map(evident_decimal, cells)), self.decimal)
         settled = Notation(decimal, groups=True)
+        with suppress(ValueError):
+            return settled._strictly(cells)
         return np.array([settled.number(cell) if is_number(cell) else np.nan for cell in cells])
+
+    def _strictly(self, cells: Sequence[str]) -> NDArray[np.float64]:
+        """Return the `number` of each cell, all at once if they are written as Python would."""
+        if self.decimal == "." and not _NOT_PYTHON.search("".join(cells)):
+            with suppress(ValueError):
+                return np.array([*map(float, cells)])
+        return np.array([*map(self.number, cells)])
 
     def side_column(self, cells: Sequence[str], *, names: bool = False) -> NDArray[Any]:
         """Return cells as integers or floats where that loses nothing, else as text.
@@ -124,9 +134,10 @@ class Notation:
             for dtype in (np.int64, np.uint64):
                 if np.iinfo(dtype).min <= min(whole) and max(whole) <= np.iinfo(dtype).max:
                     return np.asarray(np.array(whole, dtype)[codes])
-        elif not names and not any(map(is_code, distinct)):
+        elif not names:
             with suppress(ValueError):
-                column = np.array([self.number(cell) for cell in distinct])
+                numbers = self._strictly(distinct)
+                column = column if any(map(is_code, distinct)) else numbers
         return np.asarray(column[codes])
 
 

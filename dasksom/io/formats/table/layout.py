@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from dasksom.core.errors import DasksomError
 from dasksom.io.formats.table import series
 from dasksom.io.formats.table.cells import is_code, is_missing
-from dasksom.io.formats.table.head import Head
+from dasksom.io.formats.table.head import SAMPLED_VALUES, Head
 from dasksom.io.formats.table.rows import FEW_ROWS, Row, names_axis, names_samples
+from dasksom.io.formats.table.summaries import kind_of_summary, without_summaries
 from dasksom.io.formats.table.wavelengths import Wavelengths, find_wavelengths
+
+# The share of its characters that a header keeps after a slip, as 40o.5 does of 402.5.
+NEARLY_ALIKE = 0.75
 
 
 @dataclass(frozen=True)
@@ -42,11 +47,15 @@ def channel_columns(head: Head, side_columns: Sequence[str]) -> Columns:
     names = _names(head)
     if axes:
         channels = axes[0][1].positions
-        _check_gaps(head, axes[0][0], channels, side_columns)
     else:
         channels = [index for index in _measured(head, names) if not _is_id(head, names, index)]
     titles = [*map(Columns(names, channels, axes).title, range(head.width))]
     check_known(side_columns, titles, head.name)
+    if axes:
+        unnamed = [
+            i for i in sorted({*head.numeric} - {*channels}) if titles[i] not in side_columns
+        ]
+        _check_headers(head, axes[0][0], channels, unnamed, names)
     return Columns(names, [i for i in channels if titles[i] not in side_columns], axes)
 
 
@@ -68,7 +77,9 @@ def spectrum_columns(head: Head, axis: int) -> Columns:
     spectra = [
         index for index in _measured(head, names) if index > axis or axis == head.numeric[-1]
     ]
-    return Columns(names, [index for index in spectra if not is_another_axis(index)], [])
+    spectra = [index for index in spectra if not is_another_axis(index)]
+    kept = without_summaries([[names[i] for i in spectra]], len(spectra), head.name, "column")
+    return Columns(names, spectra[kept.start : kept.stop], [])
 
 
 def check_known(side_columns: Sequence[str], titles: Sequence[str], name: str) -> None:
@@ -80,16 +91,41 @@ def check_known(side_columns: Sequence[str], titles: Sequence[str], name: str) -
         )
 
 
-def _check_gaps(head: Head, row: Row, channels: Sequence[int], named: Sequence[str]) -> None:
-    """Refuse a column of numbers amid the channels whose header looks like a spoilt wavelength."""
-    for index in sorted(set(head.numeric) - set(channels)):
-        cell = row.cells[index]
-        spoilt = is_missing(cell) or sum(map(str.isdigit, cell)) > 1
-        if channels[0] < index < channels[-1] and spoilt and cell not in named:
+def _check_headers(
+    head: Head, row: Row, channels: Sequence[int], others: Sequence[int], names: Sequence[str]
+) -> None:
+    """Refuse any of the `others` that seems a channel whose wavelength is lost or spoilt."""
+    edges = {channels[0] - 1: channels[:2], channels[-1] + 1: channels[:-3:-1]}
+    for index in others:
+        cell, title = row.cells[index], repr(names[index] or f"column_{index + 1}")
+        if channels[0] < index < channels[-1]:
+            spoilt, place = is_missing(cell) or sum(map(str.isdigit, cell)) > 1, "among"
+        elif index in edges and not names_samples(names[index]):
+            spoilt, place = _is_lost_edge(head, row, names, index, *edges[index]), "next to"
+        else:
+            continue
+        if spoilt:
             raise DasksomError(
-                f"{head.name}, line {row.line}, column {index + 1} holds {cell!r} among the "
-                "wavelengths. Correct it, or name it in side_columns= (--side-columns)."
+                f"{head.name}, line {row.line}, column {index + 1} holds {cell!r} {place} the "
+                f"wavelengths. Correct it, or name {title} in side_columns= (--side-columns)."
             )
+
+
+def _is_lost_edge(
+    head: Head, row: Row, names: Sequence[str], index: int, outer: int, inner: int
+) -> bool:
+    """Whether a column beside the `outer` channel is one too, by its header and its values."""
+    name = names[index]
+    likeness = SequenceMatcher(None, name, row.cells[outer]).ratio()
+    if likeness >= NEARLY_ALIKE and any(map(str.isdigit, name)):
+        return True
+    if is_missing(name):
+        beyond = 2 * index - outer
+        if beyond in head.numeric and not names[beyond]:  # the positions of a map
+            return False
+    elif not (name[0].isdigit() or 2 * sum(map(str.isdigit, name)) > len(name)):
+        return False
+    return series.continues(*map(head.values, (index, outer, inner)))
 
 
 def _are_distinct(row: Row, columns: Sequence[int]) -> bool:
@@ -115,11 +151,14 @@ def _measured(head: Head, names: Sequence[str]) -> list[int]:
 
 def _is_id(head: Head, names: Sequence[str], index: int) -> bool:
     """Whether a numeric column identifies the samples rather than measures them."""
-    cells = head.column(index)
+    cells = [cell for cell in head.column(index) if not kind_of_summary(cell)]
     if names_samples(names[index]):
         return True
     if index == 0 and not names[0] and any(names):
         return True
-    leading = index <= head.numeric[0]
-    counts = leading and len(cells) >= FEW_ROWS and series.is_counter(head.values(index))
-    return counts or (leading and any(map(is_code, cells)))
+    if index > head.numeric[0]:
+        return False
+    counts = len(cells) >= FEW_ROWS and series.is_counter(
+        head.notation.numbers(cells[:SAMPLED_VALUES])
+    )
+    return counts or any(map(is_code, cells))

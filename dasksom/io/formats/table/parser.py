@@ -1,8 +1,8 @@
 """Checked records as numbers, by the quickest means that they allow."""
 
-import csv
 import io
-from collections.abc import Collection
+import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,8 +13,11 @@ from numpy.typing import NDArray
 
 from dasksom.core.errors import DasksomError
 from dasksom.io.formats.table.cells import MISSING, Notation
+from dasksom.io.formats.table.grid import Grid
 from dasksom.io.formats.table.text import split
 
+# pandas has a cost for each column and another for each line, and is quickest at about this width.
+FOLDED_WIDTH = 12
 _SPELLINGS = sorted({case for word in MISSING for case in (word, word.upper(), word.title())})
 
 
@@ -30,56 +33,59 @@ class Parser:
         How cells and numbers are written.
     columns : numpy.ndarray
         Those that hold values.
-    width : int or None
-        The number of cells in a record; None where some have more empty ones at the end.
+    width : int
+        The usual number of cells in a record.
     """
 
     name: str
     separator: str
     notation: Notation
     columns: NDArray[np.intp]
-    width: int | None
+    width: int
 
     def parse(self, rows: dict[int, str]) -> NDArray[np.float64]:
         """Return the values of records that a `Scan` has accepted, given by line number."""
-        for parse in (self._as_one_column, self._as_table):
-            with suppress(ValueError):
-                return parse(rows.values()).reshape(len(rows), len(self.columns))
+        data = "\n".join([*rows.values(), ""]).encode()
+        if (values := self.parse_regular(data, len(rows))) is not None:
+            return values
+        with suppress(ValueError):
+            values = self._read_csv(
+                data, usecols=self.columns, na_values=_SPELLINGS, skipinitialspace=True
+            )
+            return values.reshape(len(rows), len(self.columns))
         # There is a rarer way to write a number, or a mistake to point out.
         return np.array([self._by_cell(line, record) for line, record in rows.items()])
 
-    def _as_one_column(self, records: Collection[str]) -> NDArray[np.float64]:
-        """Parse adjacent columns as one long one, which spares pandas' cost for each column."""
-        separator, first, last = self.separator, int(self.columns[0]), int(self.columns[-1])
-        if self.width is None or last - first >= len(self.columns):
-            raise ValueError("The values do not lie in one run of each record.")
-        runs = [record.split(separator, first)[-1] for record in records]
-        if after := self.width - 1 - last:
-            runs = [run.rsplit(separator, after)[0] for run in runs]
-        return self._read_csv(
-            separator.join([*runs, ""]),
-            names=["value"],
-            sep="\x1f",
-            lineterminator=separator,
-            quoting=csv.QUOTE_NONE,
-            skip_blank_lines=False,
-        )
+    def parse_regular(self, data: bytes, count: int) -> NDArray[np.float64] | None:
+        """Return the values of `count` regular lines of plain numbers; None for any other text."""
+        grid = Grid.of(data, self.separator, self.width)
+        if grid is None or len(grid.ends) != count:
+            return None
+        text, shape = grid.folded(self.columns, FOLDED_WIDTH), (count, len(self.columns))
+        options = {"names": range(FOLDED_WIDTH), "skip_blank_lines": False}
+        # Skipping blanks slows pandas by a third, and it reads a number after them anyway.
+        for skips in (True,) if self.separator == " " else (False, True):
+            with suppress(ValueError):
+                values = self._read_csv(text, skipinitialspace=skips, **options)
+                return values.ravel()[: math.prod(shape)].reshape(shape)
+        return None
 
-    def _as_table(self, records: Collection[str]) -> NDArray[np.float64]:
-        return self._read_csv(
-            "\n".join(records),
-            sep=self.separator,
-            usecols=self.columns,
-            na_values=_SPELLINGS,
-            skipinitialspace=True,
-            low_memory=False,
-        )
-
-    def _read_csv(self, text: str, **options: Any) -> NDArray[np.float64]:
-        if "\0" in text:
+    def _read_csv(self, data: bytes, **options: Any) -> NDArray[np.float64]:
+        if b"\0" in data:
             raise ValueError("pandas would end a cell at the NUL.")
-        stream, decimal = io.BytesIO(text.encode()), self.notation.decimal
-        return np.asarray(pd.read_csv(stream, header=None, dtype=float, decimal=decimal, **options))
+        frame = pd.read_csv(
+            io.BytesIO(data),
+            sep=self.separator,
+            decimal=self.notation.decimal,
+            header=None,
+            dtype=float,
+            low_memory=False,
+            **options,
+        )
+        values = np.asarray(frame)
+        if _may_be_flags(values, data):
+            raise ValueError("pandas would take True for 1.")
+        return values
 
     def _by_cell(self, line: int, record: str) -> NDArray[np.float64]:
         cells, values = split(record, self.separator), np.empty(len(self.columns))
@@ -90,3 +96,12 @@ class Parser:
                 place = f"{self.name}, line {line}, column {index + 1}"
                 raise DasksomError(f"{place} holds {cells[index][:40]!r}: {error}") from None
         return values
+
+
+def _may_be_flags(values: NDArray[np.float64], data: bytes) -> bool:
+    """Whether a column may have been written as True and False; the quickest test comes first."""
+    return bool(
+        any(letter in data for letter in b"rRsS")
+        and np.isin(np.nan_to_num(values), (0, 1)).all(axis=0).any()
+        and re.search(b"true|false", data.lower())
+    )

@@ -1,17 +1,25 @@
 """One pass over the rows below the headers, which checks them and collects all but the values."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import repeat
+from typing import Any
 
 import numpy as np
+from dask.system import CPU_COUNT
 
 from dasksom.core.errors import DasksomError
 from dasksom.io.formats.table.cells import is_number
+from dasksom.io.formats.table.grid import Grid
 from dasksom.io.formats.table.head import Head
 from dasksom.io.formats.table.parser import Parser
 from dasksom.io.formats.table.rows import Row
-from dasksom.io.formats.table.text import end_cells, filled, split, split_quoted
+from dasksom.io.formats.table.text import Piece, Span, end_cells, filled, split, split_quoted
+
+# More would only wait for the one that reads the file.
+THREADS = min(CPU_COUNT, 3)
 
 
 class Scan:
@@ -44,13 +52,32 @@ class Scan:
         self.side_rows: list[Row] = []
         self.skipped: list[int] = []
         self._least_width = max(values[-1] + 1, *(row.extent for row in head.headers + head.body))
-        self._is_even = True
 
     def parser(self) -> Parser:
-        """Return the parser for the records that were accepted so far."""
+        """Return the parser for the records that are accepted."""
         head = self._head
-        width = head.width if self._is_even else None
-        return Parser(head.name, head.separator, head.notation, np.array(self._values), width)
+        return Parser(head.name, head.separator, head.notation, np.array(self._values), head.width)
+
+    def count(self, pieces: Iterable[Piece]) -> Iterator[tuple[Span, int]]:
+        """Take in a whole file, and yield the number of rows of values in each span."""
+        for piece, regular in _ahead(self._regular, pieces):
+            if regular:
+                count, columns = regular
+                for index, column in zip(self.cells, columns, strict=True):
+                    self._keep(index, column)
+            else:
+                count = len(self.accept(piece.records, piece.span.first_line))
+            yield piece.span, count
+
+    def _regular(self, piece: Piece) -> tuple[int, list[list[str]]] | None:
+        """Return the number of rows and their side cells, if none needs a closer look."""
+        head = self._head
+        if self._is_side_row or head.separator == " " or piece.span.first_line < head.start:
+            return None
+        grid = Grid.of(piece.data, head.separator, head.width)
+        if grid is None or not grid.is_all_data(self._values[0], head.header_records):
+            return None
+        return len(grid.ends), [*map(grid.cells, self.cells)]
 
     def accept(self, records: Sequence[str], first_line: int) -> dict[int, str]:
         """Take in some records, and return the rows of values among them, by line number."""
@@ -104,7 +131,6 @@ class Scan:
         if self._is_side_row and self._is_side_row(text):
             self.side_rows.append(Row(line, cells))
             return None
-        self._is_even &= len(row.cells) == width
         return cells
 
     def _collect(self, rows: dict[int, str], examined: dict[int, list[str]]) -> None:
@@ -118,6 +144,19 @@ class Scan:
             if examined:
                 ends = [examined.get(line, cells) for line, cells in zip(rows, ends, strict=True)]
             for index in indices:
-                column = [cells[index] for cells in ends]
-                seen: dict[str, str] = {}  # one copy of a label that many rows repeat
-                self.cells[index % width] += map(seen.setdefault, column, column)
+                self._keep(index % width, [cells[index] for cells in ends])
+
+    def _keep(self, index: int, column: list[str]) -> None:
+        seen: dict[str, str] = {}  # one copy of a label that many rows repeat
+        self.cells[index] += map(seen.setdefault, column, column)
+
+
+def _ahead(function: Callable[[Piece], Any], pieces: Iterable[Piece]) -> Iterator[Any]:
+    """Yield each piece with its result, which threads work out a few pieces in advance."""
+    waiting: deque[Future[Any]] = deque()
+    with ThreadPoolExecutor(THREADS) as pool:
+        for piece in pieces:
+            waiting.append(pool.submit(lambda piece: (piece, function(piece)), piece))
+            if len(waiting) > 2 * THREADS:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)

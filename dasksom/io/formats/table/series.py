@@ -45,6 +45,17 @@ def is_whole(values: Series) -> bool:
     return not (values % 1 > 0).any()
 
 
+def continues(column: Series, outer: Series, inner: Series) -> bool:
+    """Whether a column lies about as close to the `outer` channel as that does to the `inner`."""
+    present = np.isfinite(column + outer + inner)
+    column, outer, inner = column[present], outer[present], inner[present]
+    if column.size < 2 or is_whole(column) != is_whole(outer):
+        return False
+    if is_whole(column) and (np.diff(column) > 0).all():  # row numbers, perhaps of a selection
+        return False
+    return bool(np.median(abs(column - outer)) <= 3 * np.median(abs(outer - inner)))
+
+
 def signs_of_axis(values: Series, spectra: Series) -> int:
     """Count the ways in which a row is like an axis and unlike the `spectra` below it."""
     measured = spectra[np.isfinite(spectra)]

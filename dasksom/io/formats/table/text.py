@@ -6,7 +6,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import IO, NamedTuple
+
+import numpy as np
 
 from dasksom.core.errors import DasksomError
 from dasksom.io.formats.table.cells import is_number
@@ -26,6 +29,26 @@ class Span(NamedTuple):
     position: int
     length: int
     first_line: int
+
+
+@dataclass
+class Piece:
+    """A span with its text, as UTF-8 with LF line ends."""
+
+    span: Span
+    data: bytes
+
+    @cached_property
+    def records(self) -> list[str]:
+        """The text split into records, which regular rows never need."""
+        return _records(self.data)[0]
+
+    @classmethod
+    def of(cls, span: Span, records: list[str]) -> "Piece":
+        """Return a piece that has records only."""
+        piece = cls(span, b"")
+        piece.records = records
+        return piece
 
 
 @dataclass(frozen=True)
@@ -55,17 +78,20 @@ class TextFile:
             )
         return cls(path, size, found["encoding"], storage_options)
 
-    def spans(self, length: int) -> Iterator[tuple[Span, list[str]]]:
-        """Yield the whole file in spans of about `length` characters, each with its records."""
+    def pieces(self, lengths: Iterable[int]) -> Iterator[Piece]:
+        """Yield the file in pieces of about so many characters each."""
         line = 1
         with self._open() as stream:
-            while True:
+            for length in lengths:
                 position = stream.tell()
                 text = stream.read(length) + stream.readline()
                 if not text:
                     return
-                lines, unclosed = _records(text)
-                while unclosed is not None:
+                data = _normalized(text)
+                while b'"' in data:
+                    lines, unclosed = _records(data)
+                    if unclosed is None:
+                        break
                     more = stream.readline()
                     if not more or len(lines[unclosed]) > LONGEST_CELL:
                         raise DasksomError(
@@ -73,22 +99,23 @@ class TextFile:
                             "that is never closed. Is the file cut short?"
                         )
                     text += more + stream.read(LONGEST_CELL) + stream.readline()
-                    lines, unclosed = _records(text)
-                yield Span(position, len(text), line), lines
-                line += len(lines)
+                    data = _normalized(text)
+                yield Piece(Span(position, len(text), line), data)
+                line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
-    def records(self, span: Span) -> list[str]:
-        """Read the records of a span again."""
+    def again(self, spans: Sequence[Span]) -> Iterator[Piece]:
+        """Yield consecutive spans once more; empty, if the file no longer has all of one."""
         with self._open() as stream:
-            stream.seek(span.position)
-            text = stream.read(span.length)
-        return _records(text)[0] if len(text) == span.length else []
+            stream.seek(spans[0].position)
+            for span in spans:
+                text = stream.read(span.length)
+                yield Piece(span, _normalized(text) if len(text) == span.length else b"")
 
     @contextmanager
     def _open(self) -> Iterator[IO[str]]:
         with (
             open_file(self.path, self.storage_options) as file,
-            io.TextIOWrapper(file, self.encoding) as stream,
+            io.TextIOWrapper(file, self.encoding, newline="") as stream,
         ):
             try:
                 yield stream
@@ -100,16 +127,25 @@ class TextFile:
                 ) from None
 
 
-def _records(text: str) -> tuple[list[str], int | None]:
+def _normalized(text: str) -> bytes:
+    """Return text as UTF-8 with LF line ends, several times faster than `TextIOWrapper` would."""
+    data = text.encode()
+    if b"\r" not in data:
+        return data
+    codes = np.frombuffer(data + b" ", np.uint8)
+    if ((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))).any():
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data.replace(b"\r", b"")
+
+
+def _records(data: bytes) -> tuple[list[str], int | None]:
     """Split text into records, and give the index of the last if a quote in it is still open.
 
     A record of several lines is followed by empty ones, so that an index stays a line number.
     """
-    lines = text.split("\n")
-    if not lines[-1]:
-        lines.pop()
+    lines = [line.decode().rstrip("\n") for line in io.BytesIO(data)]  # str.split is slower
     unclosed = None
-    for index, line in enumerate(lines if '"' in text else ()):
+    for index, line in enumerate(lines if b'"' in data else ()):
         odd = '"' in line and line.count('"') % 2
         if unclosed is not None:
             lines[unclosed], lines[index] = f"{lines[unclosed]}\n{line}", ""
@@ -142,7 +178,7 @@ def split_quoted(record: str, separator: str) -> tuple[list[str], str | None]:
 def split(record: str, separator: str) -> list[str]:
     """Return the cells of a record, without the blanks around them."""
     quoted, rest = split_quoted(record, separator)
-    return [cell.strip() for cell in quoted + ([] if rest is None else rest.split(separator))]
+    return [*map(str.strip, quoted + ([] if rest is None else rest.split(separator)))]
 
 
 def end_cells(records: Iterable[str], separator: str, count: int) -> list[list[str]]:
