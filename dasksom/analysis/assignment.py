@@ -30,7 +30,7 @@ class Verdicts:
     clusters: NDArray[np.int32] | None = None
 
     def __call__(self, name: str, units: NDArray[np.int32], errors: Doubles) -> NDArray[Any]:
-        """Return one variable. Skipped spectra have unit -1, which indexes the filler appended here."""
+        """Return one variable. The unit -1 of skipped spectra indexes a filler appended here."""
         quality = self.quality
         match name:
             case "unit":
@@ -47,7 +47,7 @@ class Verdicts:
                 values = huber_weights(errors, quality.median_qe, quality.mad_qe)
             case _:
                 ranks = np.searchsorted(quality.qe_quantiles, errors, side="right")
-                values = ranks * (100 / len(quality.qe_quantiles))
+                values = np.linspace(0, 100, len(quality.qe_quantiles) + 1)[ranks]
         return np.where(units < 0, np.nan, values)
 
 

@@ -18,7 +18,7 @@ from dasksom.engine.progress import Progress
 from dasksom.model.placing import Placer
 from dasksom.model.preparing import Prepared
 from dasksom.model.recipe import Recipe
-from dasksom.model.variables import LONG_NAMES
+from dasksom.model.variables import described, making_way
 from dasksom.training.evaluation import Hits
 from dasksom.training.fit import bootstrap
 from dasksom.training.job import Order
@@ -75,7 +75,7 @@ class _Replicate(NamedTuple):
 def stability(order: Order) -> xr.Dataset:
     """Train the bootstrap runs and compare them."""
     replicates = bootstrap(order, _place_all)
-    grid, n_spectra = replicates[0].outcome.grid, int(replicates[0].hits.count.sum())
+    grid, n_spectra = replicates[0].outcome.grid, int(replicates[0].hits.number.sum())
     units = np.array([replicate.units for replicate in replicates])
     correlations, standard_error = _correlate(grid, units, n_spectra)
     hits = [replicate.hits for replicate in replicates]
@@ -91,7 +91,7 @@ def stability(order: Order) -> xr.Dataset:
     )
     images = _per_spectrum(order, replicates, units[:, :N_ANCHORS])
     if not order.inputs.is_list:
-        return result.assign(per_spectrum=images[0])
+        return result.assign(making_way(images[0].to_dataset(), list(map(str, result.variables))))
     # Scenes differ in size, so each gets a variable and dimensions of its own.
     for number, image in enumerate(images):
         own_names = {name: f"{name}_{number}" for name in {*image.dims, *image.coords}}
@@ -180,15 +180,8 @@ def _per_spectrum(
     results = engine.lazy_map(
         partial(_own_stability, placers, profiles), {"per_spectrum": Output(float)}
     )
-    attrs = {"long_name": LONG_NAMES["per_spectrum"]}
     return [
-        xr.DataArray(
-            result["per_spectrum"],
-            scene.main.leading_coords,
-            scene.main.dims[:-1],
-            "per_spectrum",
-            attrs,
-        )
+        described(result, scene.main.dims[:-1], scene.main.leading_coords)["per_spectrum"]
         for result, scene in zip(results, inputs.scenes, strict=True)
     ]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from dasksom.core.arrays import Doubles, Integers
+from dasksom.core.arrays import Doubles, Integers, sums_by
 
 CAPACITY = 2**19
 """Distinct values that a summary holds exactly."""
@@ -57,7 +57,8 @@ class Distribution(NamedTuple):
     def quantiles(self, shares: Doubles) -> Doubles:
         """Return the least values up to which each share of the weight is reached."""
         cumulative = self.weights.cumsum()
-        return self.values[np.searchsorted(cumulative, shares * cumulative[-1])]
+        quantiles: Doubles = self.values[np.searchsorted(cumulative, shares * cumulative[-1])]
+        return quantiles
 
     def median_and_mad(self) -> tuple[float, float]:
         """Return the median, and the median absolute deviation from it."""
@@ -120,7 +121,7 @@ def _condense(keys: Integers, weights: Doubles, dropped: int) -> Distribution:
     if changes.all():
         return Distribution(keys, weights, dropped)
     is_first = np.concatenate([[True], changes != 0])
-    return Distribution(keys[is_first], np.bincount(is_first.cumsum() - 1, weights), dropped)
+    return Distribution(keys[is_first], sums_by(is_first.cumsum() - 1, weights), dropped)
 
 
 def _median(ordered: Doubles, weights: Doubles) -> float:

@@ -13,12 +13,13 @@ Neighborhood: TypeAlias = Literal["gaussian", "bubble"]
 
 # Far below what could move a prototype, and far above the denormal numbers that slow BLAS down.
 _NEGLIGIBLE = 1e-60
+_NO_REACH = 0.01  # a Gaussian this narrow is negligible beyond its own unit
 _TERMS_AT_ONCE = 4
 
 
 def kernel(neighborhood: Neighborhood, separation: NDArray[Any], radius: float) -> Doubles:
     """Evaluate a kernel at grid distances d, given as the integers 4·d²."""
-    if neighborhood == "bubble" or radius == 0:
+    if neighborhood == "bubble" or radius < _NO_REACH:
         # The allowance keeps a radius such as sqrt(3) from falling short of its own ring.
         return (separation <= 4 * radius**2 * (1 + 1e-12)).astype(float)
     values: Doubles = np.exp(separation / (-8 * radius**2))

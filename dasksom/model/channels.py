@@ -1,6 +1,7 @@
 """A spectral axis: choosing among its channels, and finding them again in other data."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -92,12 +93,11 @@ class Channels:
                 f"bands must be wavelength ranges such as [(400, 1300), (1500, 1750)], names or "
                 f"a boolean mask, not {bands!r}."
             )
-        return np.any([np.zeros(self.size, bool), *map(self._select_one, items)], axis=0)
+        return reduce(np.logical_or, map(self._select_one, items), np.zeros(self.size, bool))
 
     def _select_one(self, item: str | list[float | None]) -> Flags:
-        chosen: Flags
         if isinstance(item, str):
-            chosen = self.labels == item if self.are_named else np.zeros(self.size, bool)
+            chosen = np.asarray(self.labels == item)
         else:
             first, last = item
             low, high = sorted(
@@ -128,18 +128,17 @@ class Channels:
                 lacking = ", ".join(np.setdiff1d(ours, theirs)[:5]) or "a repeated name"
                 raise DasksomError(f"{mismatch} The names differ: {source.name} lacks {lacking}.")
             return by_label
-        order = min(
-            in_place, in_place[::-1], by_label, key=lambda o: np.abs(theirs[o] - ours).max()
+        half_step = float(np.median(np.diff(np.sort(ours)))) / 2 if self.size > 1 else 0.0
+        # Sorting comes last: where detectors overlap, a slight drift would swap their channels.
+        for allowed in (0.0, half_step):
+            for order in (in_place, in_place[::-1], by_label):
+                if np.allclose(theirs[order], ours, 2e-7, allowed, equal_nan=True):
+                    return order
+        worst = np.abs(theirs[by_label] - ours).argmax()
+        raise DasksomError(
+            f"{mismatch} The wavelengths differ by more than half a channel step: "
+            f"{theirs[by_label][worst]:g} stands for {ours[worst]:g}. Resample the spectra first."
         )
-        shifts = np.abs(theirs[order] - ours)
-        half_step = np.median(np.diff(np.sort(ours))) / 2 if self.size > 1 else 0.0
-        if shifts.max() > half_step:
-            worst = shifts.argmax()
-            raise DasksomError(
-                f"{mismatch} The wavelengths differ by more than half a channel step: "
-                f"{theirs[order][worst]:g} stands for {ours[worst]:g}. Resample the spectra first."
-            )
-        return order
 
 
 def _is_range(item: Any) -> bool:

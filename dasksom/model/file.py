@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from dasksom.core.arrays import Doubles
 from dasksom.core.errors import DasksomError
 from dasksom.core.grid import Grid
 from dasksom.core.version import __version__
@@ -81,6 +82,7 @@ def _to_dataset(trained: TrainedMap) -> xr.Dataset:
     dataset["qe_quantiles"] = "quantile", quality.qe_quantiles
     if len(history.qe):  # nor dimensions of length 0
         dataset.update(trained.epochs())
+    by_channel: dict[str, tuple[Doubles, tuple[str, ...]]]
     by_channel = {name: (getattr(trained.space, name), ()) for name in _SPACE_ARRAYS}
     by_channel["codebook"] = trained.prototypes, ("unit",)
     if history.prototypes is not None and len(history.qe):

@@ -39,7 +39,7 @@ class SceneSources:
         return next(iter(self.layers.values()))
 
     def for_engine(self) -> Scene:
-        """Return the stored arrays, the widest layer of spectra first. A layer's key is ``(name,)``."""
+        """Return the stored arrays, the widest spectra first. A layer's key is ``(name,)``."""
         by_width = sorted(
             self.layers.items(), key=lambda item: (item[0] == TARGET, -item[1].n_channels)
         )

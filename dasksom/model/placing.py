@@ -35,7 +35,7 @@ class Placer:
         n_places: int = 1,
         channels: Flags | None = None,
     ) -> Self:
-        """Index prototypes, given as values, for about `n_spectra` that have all or some channels."""
+        """Index prototypes, given as values, for about `n_spectra` with all or some channels."""
         error_factor = 1.0
         if channels is not None and not channels.all():
             error_factor = math.sqrt(space.importance.sum() / space.importance[channels].sum())

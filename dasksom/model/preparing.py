@@ -46,7 +46,7 @@ class Prepared:
         return np.ones(len(rows)) if given is None else given[rows].astype(np.float64, copy=False)
 
     def positions(self, rows: Integers) -> Integers:
-        """Return the places of some rows in the whole data set, or in the one they were drawn from."""
+        """Return the rows' places in the whole data set, or in the one they were drawn from."""
         given = self.aligned.get(POSITION)
         return self.piece.positions(rows) if given is None else given[rows].astype(np.int64)
 

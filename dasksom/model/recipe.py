@@ -179,8 +179,9 @@ class Recipe:
         own = [layer for layer in self.layers if layer.name != TARGET]
         if (n_kept := sum(layer.n_kept for layer in own)) < 2:
             raise DasksomError(
-                f"A map needs at least 2 usable channels, but there are {n_kept} (n_features = {n_kept}). "
-                "Channels outside bands=, bad bands and channels without any value do not count."
+                f"A map needs at least 2 usable channels, but there are {n_kept} "
+                f"(n_features = {n_kept}). Channels outside bands=, bad bands and channels without "
+                "any value do not count."
             )
         if empty := [layer.name for layer in self.layers if not layer.n_kept]:
             lacking = (

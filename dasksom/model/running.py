@@ -32,7 +32,8 @@ class Running:
         engine = Engine(scenes, recipe.preparation(inputs), demand, self.budget, progress)
         if cpu.needs_compiling():
             progress.say(
-                "Compiling the search for this processor. This happens once, and takes some ten seconds."
+                "Compiling the search for this processor. This happens once, and takes some "
+                "ten seconds."
             )
         cpu.load_kernels()
         return engine

@@ -93,10 +93,10 @@ class Screen:
         values = as_stored(np.ma.getdata(stored))
         screened = Screened(values, np.ones(1), np.zeros(1), present, ivar, fates.copy())
         if inspect:
-            unmasked = slice(None) if not fates.any() else fates == Fate.USED
-            screened.seen = (
-                np.ones(len(self.bad), bool) if present is None else present[unmasked].any(axis=0)
-            )
+            unmasked = fates == Fate.USED
+            screened.seen = np.full(len(self.bad), unmasked.any())
+            if present is not None:
+                screened.seen &= (present if unmasked.all() else present[unmasked]).any(axis=0)
         if unwritten is not None and self.skip_flat:
             screened.skip(_flat_among(values, None, np.flatnonzero(unwritten), 1), Fate.UNWRITTEN)
         self._skip_incomplete(screened, Fate.MISSING)
@@ -184,9 +184,8 @@ def _flat_among(
         ]
     values = stored[rows]
     if present is None:
-        return rows[(values == values[:, :1]).all(axis=1)]
+        return rows.compress((values == values[:, :1]).all(axis=1))
     valid = present[rows]
     first = values[np.arange(len(rows)), valid.argmax(axis=1)]
-    return rows[
-        ((values == first[:, None]) | ~valid).all(axis=1) & (valid.sum(axis=1) >= min_channels)
-    ]
+    is_level = ((values == first[:, None]) | ~valid).all(axis=1)
+    return rows.compress(is_level & (valid.sum(axis=1) >= min_channels))

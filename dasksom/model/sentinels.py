@@ -23,6 +23,7 @@ CUSTOMARY = (
     -(2**31),
 )
 MAX_SPREADS = 1e6
+MAX_PEAKS = 1e3
 
 _TYPICAL_ROWS = 64
 _SPREAD_VALUES = 2**16
@@ -55,7 +56,9 @@ class Evidence(NamedTuple):
         low, high = extremes
         others = values[values > low.value] if _is_customary(low.value) else np.array([low.value])
         next_lowest = float(others.min()) if others.size else np.inf
-        return Evidence(low, high, next_lowest, _thinned(values).astype(np.float64))
+        typical = _thinned(values).astype(np.float64)
+        is_fill = (typical == low.value).all(axis=1) | (typical == high.value).all(axis=1)
+        return Evidence(low, high, next_lowest, typical[~is_fill])
 
     @staticmethod
     def merge(parts: Sequence["Evidence"]) -> "Evidence":
@@ -69,12 +72,19 @@ class Evidence(NamedTuple):
         """Return an extreme that cannot be a measurement."""
         if _is_customary(self.low.value) and self.low.value / 2 < self.next_lowest < np.inf:
             return self.low
-        center, spread = _center_and_spread(
-            self.typical[:, :: -(-self.typical.size // _SPREAD_VALUES)]
-        )
+        if not self.typical.size:
+            return None
+        # A suspect has no say in what is usual, however often it occurs; a zero is a true count.
+        is_suspect = np.isin(self.typical, [self.low.value, self.high.value]) & (self.typical != 0)
+        others = np.where(is_suspect, np.nan, self.typical)
+        center, spread = _center_and_spread(others[:, :: -(-others.size // _SPREAD_VALUES)])
+        peak = np.quantile(np.fmax.reduce(np.abs(others - center), axis=1, initial=0), 0.25)
         for extreme in (self.low, self.high):
+            # Simulated lines have next to no spread between them, but every spectrum has one.
+            if abs(extreme.value - center) <= MAX_PEAKS * peak:
+                continue
             # Variables may differ in scale by far, so a channel's own spread counts too...
-            own_center, own_spread = _center_and_spread(self.typical[:, extreme.channel])
+            own_center, own_spread = _center_and_spread(others[:, extreme.channel])
             is_far = abs(extreme.value - own_center) > MAX_SPREADS * max(spread, own_spread)
             # ...unless the value is so absurd that it must have taken over the channel.
             if spread and (is_far or abs(extreme.value - center) > MAX_SPREADS**4 * spread):
@@ -87,7 +97,8 @@ def _is_customary(value: float) -> bool:
 
 
 def _thinned(spectra: NDArray[Any]) -> NDArray[Any]:
-    return spectra[np.linspace(0, len(spectra) - 1, min(len(spectra), _TYPICAL_ROWS)).astype(int)]
+    rows = np.linspace(0, len(spectra) - 1, min(len(spectra), _TYPICAL_ROWS))
+    return spectra.take(rows.astype(int), axis=0)
 
 
 def _center_and_spread(values: Doubles) -> tuple[float, float]:

@@ -192,7 +192,7 @@ def _steps(name: str, value: Any) -> tuple[str, ...]:
 
 
 def _bands(name: str, value: Any) -> Any:
-    if isinstance(value, slice):
+    if isinstance(value, slice) and value.step is None:
         return [_bands(name, end) for end in (value.start, value.stop)]
     if _is_sequence(value):
         items = value if isinstance(value, list | tuple) else np.asarray(value).tolist()

@@ -45,25 +45,15 @@ def figures(trained: TrainedMap) -> dict[str, Any]:
 
 def summary_rows(trained: TrainedMap) -> list[tuple[str, str]]:
     """Return the summary as (topic, statement) pairs."""
-    quality, grid, settings, radius = (
-        trained.quality,
-        trained.grid,
-        trained.settings,
-        trained.history.radius,
-    )
+    quality, grid, settings = trained.quality, trained.grid, trained.settings
+    radius, n_occupied = trained.history.radius, np.count_nonzero(quality.count)
     shape = f"{grid.xdim} x {grid.ydim} {grid.topology}{' torus' * grid.toroidal}"
     spectra = f"{trained.n_spectra:,} used, {sum(quality.skipped.values()):,} skipped"
+    if quality.skipped:
+        spectra += f" ({describe_skipped(dict(quality.skipped))})"
     rows = [
-        (
-            "grid",
-            f"{shape}, {np.count_nonzero(quality.count):,} of {grid.n_units:,} units occupied",
-        ),
-        (
-            "spectra",
-            f"{spectra} ({describe_skipped(dict(quality.skipped))})"
-            if quality.skipped
-            else spectra,
-        ),
+        ("grid", f"{shape}, {n_occupied:,} of {grid.n_units:,} units occupied"),
+        ("spectra", spectra),
     ]
     for layer in trained.recipe.layers:
         facts = [layer.channels.describe()]
@@ -72,7 +62,8 @@ def summary_rows(trained: TrainedMap) -> list[tuple[str, str]]:
         if steps := (*layer.preprocess, *["scaled"] * settings.scale):
             facts.append(" then ".join(steps))
         rows.append((f"layer {layer.name}" if layer.name else "channels", ", ".join(facts)))
-    training = f"{len(radius)} {'robust ' * settings.robust}{settings.algorithm} epoch{'s' * (len(radius) != 1)}"
+    kind = "robust " * settings.robust + settings.algorithm
+    training = f"{len(radius)} {kind} epoch{'s' * (len(radius) != 1)}"
     if len(radius):
         training += f", {settings.neighborhood} radius {radius[0]:.3g} to {radius[-1]:.3g}"
     novel_share = quality.n_novel / trained.n_spectra

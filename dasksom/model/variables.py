@@ -1,6 +1,6 @@
 """The one registry of the variables that results hold."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import xarray as xr
@@ -34,10 +34,14 @@ def described(
     variables: Mapping[str, Any], dims: tuple[str, ...], coords: Any = None
 ) -> xr.Dataset:
     """Gather arrays into a Dataset, each on as many of `dims` as it has axes."""
-    return xr.Dataset(
-        {
-            name: (dims[: array.ndim], array, {"long_name": LONG_NAMES[name]})
-            for name, array in variables.items()
-        },
-        coords,
-    )
+    dims = tuple(f"input_{dim}" if dim in variables else dim for dim in dims)
+    named = {
+        name: (dims[: array.ndim], array, {"long_name": LONG_NAMES[name]})
+        for name, array in variables.items()
+    }
+    return xr.Dataset(named, making_way(xr.Dataset(coords=coords), variables).coords)
+
+
+def making_way(inherited: xr.Dataset, taken: Collection[str]) -> xr.Dataset:
+    """Rename the input's coordinates that have the name of a result, such as a column "weight"."""
+    return inherited.rename({name: f"input_{name}" for name in taken if name in inherited.coords})

@@ -1,4 +1,4 @@
-"""What the first pass finds out about the data themselves, and the count that later passes repeat."""
+"""What the first pass finds out about the data, and the count that later passes repeat."""
 
 import zlib
 from collections.abc import Sequence
@@ -97,5 +97,5 @@ def _checksum(prepared: Prepared, part: Spectra) -> int:
     checksum = 0
     for array in (*about_rows, part.stored, part.precision):
         if array is not None:
-            checksum = zlib.crc32(np.ascontiguousarray(array), checksum)
+            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
     return checksum

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dasksom.core.arrays import Doubles, Integers
+from dasksom.core.arrays import Doubles, Integers, sums_by
 from dasksom.core.distribution import Distribution, Pool, pooled
 from dasksom.core.grid import Grid
 from dasksom.model.inputs import SAMPLE_WEIGHT
@@ -18,7 +18,7 @@ from dasksom.model.trained import N_QUANTILES, Quality
 class Hits(NamedTuple):
     """For each unit: its spectra, their weight, and their weighted errors of both kinds."""
 
-    count: Integers
+    number: Integers
     weight: Doubles
     error: Doubles
     torn: Doubles  # the weight of the spectra whose second unit is no neighbour
@@ -27,8 +27,9 @@ class Hits(NamedTuple):
     def of(grid: Grid, units: Integers, errors: Doubles, weights: Doubles) -> "Hits":
         """Count spectra, given the two nearest units of each."""
         is_torn = ~grid.are_neighbours(units[:, 0], units[:, 1])
-        amounts = None, weights, weights * errors, weights * is_torn
-        return Hits(*(np.bincount(units[:, 0], amount, grid.n_units) for amount in amounts))  # type: ignore[arg-type]
+        amounts = weights, weights * errors, weights * is_torn
+        sums = (sums_by(units[:, 0], amount, grid.n_units) for amount in amounts)
+        return Hits(np.bincount(units[:, 0], minlength=grid.n_units), *sums)
 
     @staticmethod
     def none(grid: Grid) -> "Hits":
@@ -64,8 +65,8 @@ class Evaluation(NamedTuple):
         cutoff, (median, mad) = errors.novelty_cutoff(), errors.median_and_mad()
         by_number = Distribution.merge(self.unweighted_errors) if self.unweighted_errors else errors
         return Quality(
-            count=hits.count,
-            mean_qe=hits.error / np.where(hits.count, hits.weight, np.nan),
+            count=hits.number,
+            mean_qe=hits.error / np.where(hits.number, hits.weight, np.nan),
             qe_quantiles=errors.quantiles(np.arange(1, N_QUANTILES + 1) / N_QUANTILES),
             quantization_error=hits.quantization_error,
             topographic_error=hits.topographic_error,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dasksom.core.arrays import Doubles
+from dasksom.core.errors import DasksomError
 from dasksom.core.grid import Grid, default_n_units
 from dasksom.core.neighborhood import Smoother
 from dasksom.core.randomness import Purpose, derive_seed
@@ -71,6 +72,10 @@ class Run:
         if self.weighting != Weighting():
             measure = Measure(survey.recipe.n_channels, moments.scatter is not None, self.weighting)
             moments = yield Pass(course.data, measure)
+            if not moments.squares.any():
+                raise DasksomError(
+                    "A bootstrap resample holds no two different spectra. Stability needs more."
+                )
         self.space = standardize(
             moments, survey.one_repeat, survey.recipe, settings.scale, course.layer_shares
         )

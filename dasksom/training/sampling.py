@@ -105,7 +105,9 @@ def least(keys: Doubles, size: int, below: float = np.inf) -> Integers:
     if len(places) <= size:
         return places
     places = places[keys[places] <= np.partition(keys[places], size - 1)[size - 1]]
-    return places if len(places) == size else places[np.argsort(keys[places], kind="stable")[:size]]
+    if len(places) > size:
+        places = places[np.argsort(keys[places], kind="stable")[:size]]
+    return places
 
 
 def _gathered(parts: Sequence[NDArray[Any]], places: Integers) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from dasksom.model.settings import Settings
 from dasksom.model.space import Space
 from dasksom.training.moments import Moments
 
-# A spread below this share of the mean is the rounding error of preprocessing.
+# A spread below this share of the values is the rounding error of preprocessing.
 _NO_SPREAD = 1e-14
 
 
@@ -49,7 +49,13 @@ def standardize(
     variance = np.divide(moments.squares, freedom, out=np.zeros(n_channels), where=freedom > 0)
     if not np.isfinite(variance.sum()):
         raise DasksomError("The values are too large to be squared in float64. Rescale them.")
-    variance[variance <= (_NO_SPREAD * moments.mean) ** 2] = 0.0
+    if not variance.any() and (moments.high > moments.low).any():
+        raise DasksomError("The values are too small to be squared in float64. Rescale them.")
+    magnitude = np.abs(moments.mean)
+    for layer in recipe.layers:
+        if layer.preprocess:  # which carries the largest channel's rounding into the others
+            magnitude[spans[layer.name]] = magnitude[spans[layer.name]].max()
+    variance[variance <= (_NO_SPREAD * magnitude) ** 2] = 0.0
     divisor = np.sqrt(np.where(variance > 0, variance, 1.0)) if scale else np.ones(n_channels)
     for name, span in spans.items():
         total = (variance / divisor**2)[span].sum()

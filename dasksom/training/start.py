@@ -55,7 +55,7 @@ def check_given_shape(prototypes: Doubles, grid: Grid | None, recipe: Recipe) ->
 
 
 def given_values(prototypes: Doubles, recipe: Recipe, center: Doubles) -> Doubles:
-    """Take the channels in use from a start in the form of ``codebook_``; targets start at their mean."""
+    """Take the channels in use from a start like ``codebook_``; targets start at their mean."""
     own = prototypes[
         :, np.concatenate([layer.kept for layer in recipe.layers if layer.name != TARGET])
     ]

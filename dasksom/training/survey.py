@@ -93,14 +93,17 @@ def run_survey(
 def _refuse_too_few(tally: Integers) -> None:
     if (n_used := int(tally[Fate.USED])) >= MIN_SPECTRA:
         return
-    message = f"A map needs at least {MIN_SPECTRA} usable spectra, but there are {n_used} (n_samples = {n_used})."
+    message = (
+        f"A map needs at least {MIN_SPECTRA} usable spectra, but there are {n_used} "
+        f"(n_samples = {n_used})."
+    )
     if skipped := skipped_by_reason(tally):
         message += f" Skipped: {describe_skipped(skipped)}."
     advice = {
         "masked": "The mask is true for the spectra to use.",
         "zero_weight": "A sample_weight of zero leaves a spectrum out.",
         "missing": "max_missing sets the share of channels that a spectrum may lack.",
-        "flat": "Flat spectra have one identical value in all channels; skip_flat=False keeps them.",
+        "flat": "Flat spectra have the same value in all channels; skip_flat=False keeps them.",
     }
     raise DasksomError(
         " ".join([message, *(advice[reason] for reason in skipped if reason in advice)])
