@@ -44,7 +44,7 @@ def compare(path, repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=float, default=200)
-    parser.add_argument("--channels", type=int, nargs="+", default=[20, 200, 2000])
+    parser.add_argument("--channels", type=int, nargs="+", default=[20, 100, 200, 2000])
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     print(f"| channels | pandas (s) | dasksom (s) | ratio (target {TARGET}) | CPU ratio |")

@@ -60,6 +60,10 @@ class Grid:
             for start in starts[stops - starts == len(header)]
         )
 
+    def end_in_digits(self, columns: Positions) -> bool:
+        """Whether every cell of some columns ends in a digit."""
+        return self.text[self.ends[:, columns] - 1].tobytes().isdigit()
+
     def cells(self, column: int) -> list[str]:
         """Return the cells of a column."""
         joined = self.text[self._positions(column)].tobytes().decode()

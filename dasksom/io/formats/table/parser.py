@@ -62,12 +62,14 @@ class Parser:
         if grid is None or len(grid.ends) != count:
             return None
         text, shape = grid.folded(self.columns, FOLDED_WIDTH), (count, len(self.columns))
-        options = {"names": range(FOLDED_WIDTH), "skip_blank_lines": False}
-        # Skipping blanks slows pandas by a third, and it reads a number after them anyway.
-        for skips in (True,) if self.separator == " " else (False, True):
-            with suppress(ValueError):
-                values = self._read_csv(text, skipinitialspace=skips, **options)
-                return values.ravel()[: math.prod(shape)].reshape(shape)
+        # Skipping blanks slows pandas by a third, and it reads a plain number after them anyway.
+        after_blanks = self.columns[np.diff(self.columns, prepend=-2) > 1]
+        skips = self.separator == " " or not grid.end_in_digits(after_blanks)
+        with suppress(ValueError):
+            values = self._read_csv(
+                text, names=range(FOLDED_WIDTH), skip_blank_lines=False, skipinitialspace=skips
+            )
+            return values.ravel()[: math.prod(shape)].reshape(shape)
         return None
 
     def _read_csv(self, data: bytes, **options: Any) -> NDArray[np.float64]:
