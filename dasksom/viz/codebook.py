@@ -47,7 +47,7 @@ def draw_prototypes(
         lines = []
         for unit, own, color in zip(units, values, category_colors(len(units)), strict=True):
             y = np.append(own, np.nan)[axis.trace]
-            lines += panel.plot(x, y, color=color, linewidth=1.1, gid=f"unit-{unit}", **style)
+            lines += panel.plot(x, y, color=color, linewidth=1, gid=f"unit-{unit}", **style)
         _lay_out_axis(panel, axis)
         panel.set_ylabel(label)
         panel.set_title(figures.plain(axis.layer.name) or "Prototypes")
@@ -134,6 +134,8 @@ def _lay_out_axis(ax: Axes, axis: SpectralAxis) -> None:
     ticks, labels = axis.ticks()
     if axis.layer.channels.are_named:
         ax.set_xticks(ticks, map(figures.plain, labels), rotation=90, size="small")
+        if len(ticks) < len(axis.names):
+            ax.set_xlabel(f"variable ({len(ticks)} of {len(axis.names)} are labelled)")
     elif len(axis.windows) > 1:
         ends, shares = axis.knots
         ax.set_xscale("function", functions=(_through(ends, shares), _through(shares, ends)))

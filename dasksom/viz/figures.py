@@ -41,7 +41,7 @@ def panels(
         raise DasksomError(f"A plot can have 1 to {MAX_PANELS} panels, but this would have {n}.")
     rows = math.ceil(n / max(columns, math.isqrt(n)))
     columns = math.ceil(n / rows)
-    figure = plt.figure(figsize=(columns * size[0] + beside, rows * size[1]), layout="constrained")
+    figure = plt.figure(figsize=(columns * size[0] + beside, rows * size[1]), layout="compressed")
     return [figure.add_subplot(rows, columns, number + 1) for number in range(n)]
 
 
@@ -65,7 +65,7 @@ def one_or_all(axes: Sequence[Axes]) -> Any:
 
 def color_bar(axes: Sequence[Axes], scale: Scale, label: str, *, whole: bool = False) -> None:
     """Put one labelled bar beside some panels, as long as their side. `whole` is for counts."""
-    ax, options = axes[-1], dict[str, Any](ax=list(axes), shrink=0.8, aspect=25, pad=0.02)
+    ax, options = axes[-1], dict[str, Any](ax=list(axes), aspect=20, pad=0.02)
     if len(axes) == 1:
         aspect = abs(np.diff(ax.get_xlim())[0] / np.diff(ax.get_ylim())[0])
         options = {"cax": ax.inset_axes((1 + 0.04 / aspect, 0, 0.05 / aspect, 1))}

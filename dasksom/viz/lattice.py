@@ -60,6 +60,7 @@ def draw_cells(ax: Axes, grid: Grid, faces: Any = "none", *, edges: Any = "face"
         edgecolors=edges,
         linewidths=_line_width(grid) / 2,
         gid="units",
+        in_layout=False,  # measuring thousands of cells takes longer than drawing them
     )
     ax.add_collection(cells, autolim=False)
     (left, bottom), (right, top) = bounds(grid) + np.array([[-0.08], [0.08]])
@@ -74,6 +75,11 @@ def draw_cells(ax: Axes, grid: Grid, faces: Any = "none", *, edges: Any = "face"
     return cells
 
 
+def draw_outlines(ax: Axes, grid: Grid) -> None:
+    """Draw empty cells, the fainter the more there are, as a ground for marks."""
+    draw_cells(ax, grid, edges=(FAINT, min(1.0, 40 / max(grid.xdim, grid.ydim))))
+
+
 def draw_values(ax: Axes, grid: Grid, values: NDArray[Any], scale: Scale) -> None:
     """Colour the cells by their values, leaving only the outline of those that are NaN."""
     cells = draw_cells(ax, grid, None)
@@ -85,6 +91,7 @@ def draw_values(ax: Axes, grid: Grid, values: NDArray[Any], scale: Scale) -> Non
         edgecolors=FAINT,
         linewidths=_line_width(grid) / 2,
         zorder=0.5,
+        in_layout=False,
     )
     ax.add_collection(outlines, autolim=False)
 
@@ -100,13 +107,14 @@ def draw_borders(ax: Axes, grid: Grid, labels: NDArray[Any] | None) -> None:
                 linewidths=width * _line_width(grid),
                 capstyle="round",
                 clip_on=False,
+                in_layout=False,
                 gid=gid,
             )
             ax.add_collection(lines, autolim=False)
 
 
 def _line_width(grid: Grid) -> float:
-    return min(1.0, max(0.5, 30 / max(grid.xdim, grid.ydim)))
+    return min(1.0, max(0.6, 30 / max(grid.xdim, grid.ydim)))
 
 
 def _ticks(size: int, about: float) -> NDArray[Any]:

@@ -25,6 +25,7 @@ from dasksom.viz.layers import counts_layer, values_layer
 
 MAX_CLASSES = 20
 
+_MOSTLY_NOVEL = "most spectra novel"
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
@@ -70,7 +71,8 @@ def draw_mapping(
     seen = preview(mapper, strides(mapper.inputs) if as_dots else strides(mapper.inputs, 1, 1))
     has_bar = classes is None and (VALUES in mapper.inputs.scenes[0].aligned or not as_dots)
     labels = classes.labels if classes else []
-    width, height = figures.legend_size([*labels, name] if classes else [])
+    notes_room = "no value (1,000)" if as_dots else _MOSTLY_NOVEL
+    width, height = figures.legend_size([*labels, name, notes_room] if classes else [])
     (ax,) = figures.shaped_panels(
         1, lattice.aspect(grid), ax, beside=width, bars=has_bar, min_height=height
     )
@@ -86,7 +88,7 @@ def draw_mapping(
         _draw_summary(ax, grid, summary, classes, name)
         is_novel = novel & (2 * seen.novel > seen.hits)
         _draw_rings(ax, grid.coordinates[is_novel], 0.92, on_color=True)
-        ringed = "most spectra novel"
+        ringed = _MOSTLY_NOVEL
     if is_novel.any():
         notes[ringed] = _marker(markerfacecolor="none", color=colors.INK, markersize=8)
     if classes and labels:
@@ -113,9 +115,10 @@ def _are_classes(summary: xr.Dataset, categorical: bool | None) -> bool:
 def _draw_dots(
     ax: Axes, grid: Grid, shown: Shown, is_novel: Flags, classes: _Classes | None, bar: str | None
 ) -> None:
-    lattice.draw_cells(ax, grid, edges=colors.FAINT)
+    lattice.draw_outlines(ax, grid)
     crowd = np.quantile(np.bincount(shown.units)[shown.units], 0.8)
-    diameter = min(0.55 / np.sqrt(crowd), max(0.17, max(grid.xdim, grid.ydim) / 100))
+    longest = max(grid.xdim, grid.ydim)
+    diameter = np.clip(0.55 / np.sqrt(crowd), longest / 110, max(0.17, longest / 90))
     places = grid.coordinates[shown.units] + _spread(shown.units, shown.errors, diameter)
     dots = _circles(ax, places, diameter, facecolors=colors.ACCENT, gid="spectra")
     faces: Any = colors.ACCENT
@@ -129,7 +132,7 @@ def _draw_dots(
     if np.ndim(faces):
         faces[pd.isna(shown.values)] = to_rgb(colors.MUTED)
     dots.set_facecolor(faces)
-    _draw_rings(ax, places[is_novel], 1.35 * diameter)
+    _draw_rings(ax, places[is_novel], 1.4 * diameter)
 
 
 def _spread(units: Integers, errors: Doubles, diameter: float) -> Doubles:
@@ -138,7 +141,9 @@ def _spread(units: Integers, errors: Doubles, diameter: float) -> Doubles:
     rank = np.empty(len(units))
     rank[order] = np.arange(len(units)) - np.searchsorted(units[order], units[order])
     count = np.bincount(units)[units]
-    reach = np.minimum(0.47 - 0.6 * diameter, 0.85 * diameter * np.sqrt(count)) * (count > 1)
+    reach = np.minimum(max(0.25, 0.47 - 0.6 * diameter), 0.85 * diameter * np.sqrt(count)) * (
+        count > 1
+    )
     radius, angle = reach * np.sqrt((rank + 0.5) / (count - 0.5).clip(1)), rank * _GOLDEN_ANGLE
     return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
 
@@ -147,7 +152,7 @@ def _draw_summary(
     ax: Axes, grid: Grid, summary: xr.Dataset, classes: _Classes | None, name: str
 ) -> None:
     if classes:
-        lattice.draw_cells(ax, grid, edges=colors.FAINT)
+        lattice.draw_outlines(ax, grid)
         _draw_pies(ax, grid, classes)
     elif "mean" in summary:
         values_layer(summary["mean"].to_numpy(), "", f"mean {name or 'value'}").draw(ax, grid)
@@ -162,6 +167,7 @@ def _draw_pies(ax: Axes, grid: Grid, classes: _Classes) -> None:
     rim = 0.46 * np.stack([np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)], axis=-1)
     wedges: Any = grid.coordinates[unit, None] + np.pad(rim, [(0, 0), (1, 0), (0, 0)])
     pies = PolyCollection(wedges, facecolors=classes.colors[code], linewidths=0, gid="shares")
+    pies.set_in_layout(False)
     ax.add_collection(pies, autolim=False)
 
 
@@ -169,7 +175,7 @@ def _draw_rings(ax: Axes, places: Doubles, diameter: float, *, on_color: bool = 
     ring = partial(_circles, ax, places, diameter, facecolors="none")
     if on_color:
         ring(edgecolors="white", linewidths=1.7)
-    ring(edgecolors=colors.INK, linewidths=0.7, gid="novel")
+    ring(edgecolors=colors.INK, linewidths=0.6, gid="novel")
 
 
 def _circles(ax: Axes, places: Doubles, diameter: float, **style: Any) -> EllipseCollection:
@@ -177,6 +183,7 @@ def _circles(ax: Axes, places: Doubles, diameter: float, **style: Any) -> Ellips
     circles = EllipseCollection(
         diameter, diameter, 0, units="xy", offsets=places, offset_transform=ax.transData, **style
     )
+    circles.set_in_layout(False)
     ax.add_collection(circles, autolim=False)
     return circles
 

@@ -1,8 +1,10 @@
 """What the plots hold, read back from their artists."""
 
 import itertools
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -352,6 +354,13 @@ def test_bad_requests_get_a_message_and_leave_no_figure(som, cube, draw, message
     with pytest.raises(DasksomError, match=message):
         draw(som.plot, cube)
     assert plt.get_fignums() == []
+
+
+def test_the_readme_picture_is_drawn_and_small(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["readme_picture.py", str(picture := tmp_path / "scene.png")])
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "readme_picture.py"))
+    assert plt.imread(picture).std() > 0.1
+    assert picture.stat().st_size < 150_000
 
 
 def test_matplotlib_is_loaded_only_for_plots():

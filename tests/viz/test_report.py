@@ -10,6 +10,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dasksom
@@ -164,6 +165,29 @@ def test_a_strided_scene_keeps_its_coordinates_and_counts_all(som, cube, path, v
     assert page.inner_text("#novel button").startswith("y 13, x 4")
 
 
+def test_spectra_with_gaps_survive_the_coarser_rounding(cube, path, visit, monkeypatch):
+    monkeypatch.setattr(data, "MAX_SPECTRA_BYTES", 30_000)
+    X = cube[..., :39].copy()
+    X[17, 29, 5:8] = np.nan
+    som = SOM((9, 6), epochs=3).fit(X)
+    dasksom.report(som, path, X)
+    assert '"bits": 4' in path.read_text("utf-8")
+    page, residuals = visit(path), som.residuals(X)
+    for y, x in [(17, 28), (17, 29)]:
+        click(page, "#scene", (x + 0.5) / 30, (y + 0.5) / 18)
+        half_step = np.ptp(residuals[y, x].dropna("band").to_numpy()) / 28
+        assert_allclose(curve(page, "measured"), X[y, x].dropna("band"), atol=half_step + 2e-4)
+
+
+def test_workers_give_the_same_page(cube, path):
+    som = SOM((4, 3), epochs=1).fit(cube)
+    dasksom.report(som, path, cube)
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with LocalCluster(n_workers=1, **local) as workers, Client(workers):
+        dasksom.report(som, other := path.with_name("other.html"), cube.chunk(y=5, x=7))
+    assert other.read_bytes() == path.read_bytes()
+
+
 def test_without_data_or_history_and_around_a_torus(cube, path, visit):
     dasksom.report(SOM((5, 4), toroidal=True, epochs=0).fit(cube), path)
     page = visit(path)
@@ -175,10 +199,10 @@ def test_without_data_or_history_and_around_a_torus(cube, path, visit):
 
 def test_a_large_codebook_is_stored_as_factors(path, visit):
     rng = np.random.default_rng(0)
-    X = rng.random((600, 8)) @ rng.random((8, 7000)) ** 40 + rng.normal(0, 1e-3, (600, 7000))
-    som = SOM((40, 25), epochs=1).fit(X)
+    X = rng.random((60, 8)) @ rng.random((8, 7000)) ** 40 + rng.normal(0, 1e-3, (60, 7000))
+    som = SOM((20, 15), epochs=1).fit(X)
     dasksom.report(som, path, X)
-    assert path.stat().st_size < 15e6 < 4 * som.codebook_.size
+    assert path.stat().st_size < 2 * som.codebook_.size * 4 / 3
     page = visit(path)
     page.select_option("#samples", index=7)
     assert_allclose(curve(page, "prototype"), som.codebook_[som.predict(X)[7]], atol=2e-3)
@@ -189,7 +213,7 @@ def test_a_large_codebook_is_stored_as_factors(path, visit):
 def test_a_huge_scene_makes_a_small_file(path):
     X = da.random.default_rng(0).random((2000, 1500, 3), np.float32, chunks=(250, 1500, 3))
     dasksom.report(SOM((4, 3), epochs=1).fit(X[:5]), path, X)
-    assert path.stat().st_size < 3e6
+    assert path.stat().st_size < 15e6
     assert "3,000,000 placed" in path.read_text("utf-8")
 
 

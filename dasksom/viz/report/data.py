@@ -6,23 +6,24 @@ import numpy as np
 
 from dasksom.analysis.mapper import Mapper
 from dasksom.analysis.novelty import most_novel
-from dasksom.analysis.preview import Preview, Stride, preview, spectra_at, strides
-from dasksom.core.arrays import Doubles, Integers
+from dasksom.analysis.preview import Preview, Shown, Stride, preview, strides
+from dasksom.core.arrays import Integers
 from dasksom.io.source import Source
 from dasksom.model.summary import describe_skipped
 from dasksom.training.census import skipped_by_reason
 from dasksom.viz import colors, naming
 from dasksom.viz.colors import Scale
 from dasksom.viz.report.content import describe_scale
-from dasksom.viz.report.packing import Codebook, Rounded, packed, slabs
+from dasksom.viz.report.packing import Codebook, Rounded, packed
+from dasksom.viz.report.residuals import Residuals
 
 MAX_PIXELS = 500_000
 MAX_SAMPLES = 10_000
-MAX_SPECTRA_BYTES = 4_600_000
+MAX_SPECTRA_BYTES = 7_500_000  # measured spectra and prototypes together
 MAX_NOVEL = 12
 
 _MAX_NOVEL_VALUES = 200_000
-_BYTES_PER_SPECTRUM = 16  # its low end and its step
+_BYTES_PER_SPECTRUM = 20  # its low end, its step, its unit and its error
 
 
 class Data(NamedTuple):
@@ -35,15 +36,10 @@ class Data(NamedTuple):
 
 def describe_data(mapper: Mapper, codebook: Codebook) -> Data:
     """Read the spectra twice, or three times if each shown one fits into the page."""
-    inputs, n_channels = mapper.inputs, mapper.trained.recipe.n_channels
+    inputs = mapper.inputs
     steps = strides(inputs, MAX_PIXELS, MAX_SAMPLES)
     seen = preview(mapper, steps)
     shown, names = seen.shown, naming.scene_names(inputs)
-    spectra = None
-    if 0 < len(shown.units) * (n_channels + _BYTES_PER_SPECTRUM) <= MAX_SPECTRA_BYTES:
-        spectra = _residuals(
-            mapper, codebook, spectra_at(mapper, shown.positions).values, shown.units
-        )
     scale = Scale.spanning(shown.errors, colors.ERRORS, clip=0.01)
     content = {
         "scenes": [
@@ -51,10 +47,19 @@ def describe_data(mapper: Mapper, codebook: Codebook) -> Data:
             for scene, name, stride in zip(inputs.scenes, names, steps, strict=True)
         ],
         "errorScale": describe_scale(scale, "quantization error"),
-        "spectra": spectra,
+        "spectra": _shown_spectra(mapper, codebook, shown),
         "novel": _novel(mapper, codebook, steps),
     }
     return Data(seen.hits, _summary(mapper, names, seen, steps), content)
+
+
+def _shown_spectra(mapper: Mapper, codebook: Codebook, shown: Shown) -> dict[str, Any] | None:
+    """Store the spectrum of each shown spot, as finely as there is room for, or not at all."""
+    room, n_channels = MAX_SPECTRA_BYTES - codebook.n_bytes, mapper.trained.recipe.n_channels
+    for bits in (8, 4):
+        if 0 < len(shown.units) * (n_channels * bits / 8 + _BYTES_PER_SPECTRUM) <= room:
+            return Residuals.for_mapper(mapper, codebook, bits).read(mapper, shown).as_json()
+    return None
 
 
 def _summary(
@@ -87,7 +92,7 @@ def _scene(
         "name": name,
         "step": stride.step,
         "units": packed(units, "i2" if mapper.trained.grid.n_units < 2**15 else "i4"),
-        "logErrors": Rounded.of(logs[None], np.uint16).as_json(),
+        "logErrors": Rounded.of(logs[None]).as_json(),
         "novel": packed(np.packbits(errors > mapper.trained.quality.cutoff), "u1"),
     }
     if stride.image_axes:
@@ -125,19 +130,5 @@ def _novel(mapper: Mapper, codebook: Codebook, steps: list[Stride]) -> dict[str,
             place | {"name": naming.shortened(name, 100), "unit": unit, "error": error}
             for place, name, unit, error in columns
         ],
-        "residuals": _residuals(mapper, codebook, measured, units, np.uint16),
+        "residuals": Residuals.for_mapper(mapper, codebook, 16).of(measured, units).as_json(),
     }
-
-
-def _residuals(
-    mapper: Mapper, codebook: Codebook, values: Doubles, units: Integers, dtype: Any = np.uint8
-) -> dict[str, Any]:
-    """Store spectra as what they add to their prototypes, for which a byte a value is plenty."""
-    trained = mapper.trained
-    parts = []
-    for rows in slabs((len(values), trained.recipe.n_channels)):
-        full = np.full((len(units[rows]), trained.recipe.n_channels), np.nan)
-        full[:, trained.recipe.only(list(mapper.recipe.spans))[1]] = values[rows]
-        residuals = trained.space.frame.enter(full) - codebook.restored(units[rows])
-        parts.append(Rounded.of(residuals, dtype))
-    return Rounded(*map(np.concatenate, zip(*parts, strict=True))).as_json()

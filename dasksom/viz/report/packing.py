@@ -1,6 +1,7 @@
 """Arrays as compact JSON values. ``unpack.js`` reads them back."""
 
 import base64
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from dasksom.core.arrays import Doubles, Integers
 from dasksom.model.trained import TrainedMap
 
-_SLAB_VALUES = 2**20
+_SLAB_VALUES = 2**18
 _MAX_RANK = 200
 
 
@@ -25,19 +26,27 @@ class Rounded(NamedTuple):
     codes: NDArray[Any]
     low: Doubles
     step: Doubles
+    bits: int
 
     @staticmethod
-    def of(values: Doubles, dtype: type[np.unsignedinteger[Any]]) -> "Rounded":
-        """Round each row to the steps that `dtype` can tell apart."""
-        gap = np.iinfo(dtype).max
+    def of(values: Doubles, bits: int = 16) -> "Rounded":
+        """Round each row to the steps that 4, 8 or 16 bits can tell apart."""
+        gap = 2**bits - 1
         low, high = (np.nan_to_num(end.reduce(values, axis=1)) for end in (np.fmin, np.fmax))
         step = np.where(high > low, (high - low) / (gap - 1), 1)
-        codes = np.empty(values.shape, dtype)
+        codes = np.empty(values.shape, np.min_scalar_type(gap))
         for rows in slabs(values.shape):
             codes[rows] = np.nan_to_num(
                 np.rint((values[rows].T - low[rows]) / step[rows]).T, nan=gap
             )
-        return Rounded(codes, low, step)
+        return Rounded(codes, low, step, bits)
+
+    @staticmethod
+    def stacked(parts: Sequence["Rounded"], order: Integers) -> "Rounded":
+        """Join matrices row after row, then put the rows in some order."""
+        *arrays, bits = zip(*parts, strict=True)
+        codes, low, step = (np.concatenate(array)[order] for array in arrays)
+        return Rounded(codes, low, step, bits[0])
 
     def restored(self, columns: Any = slice(None)) -> Doubles:
         """Return some columns of a matrix without gaps, as the page will see them."""
@@ -46,8 +55,16 @@ class Rounded(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         """Return the form that the page reads."""
-        low, step = packed(self.low, "f8"), packed(self.step, "f8")
-        return {"codes": packed(self.codes, self.codes.dtype), "low": low, "step": step}
+        codes = self.codes.ravel()
+        if self.bits == 4:
+            codes = codes[::2] | np.append(codes[1::2], codes[: len(codes) % 2]) << 4
+        return {
+            "codes": packed(codes, codes.dtype),
+            "low": packed(self.low, "f8"),
+            "step": packed(self.step, "f8"),
+            "bits": self.bits,
+            "columns": self.codes.shape[1],
+        }
 
 
 def slabs(shape: tuple[int, ...]) -> list[slice]:
@@ -72,7 +89,7 @@ class Codebook(NamedTuple):
         """Store the prototypes in about `max_values` numbers."""
         values, enter = trained.prototypes, trained.space.frame.enter
         if values.size <= max_values:
-            return Codebook(Rounded.of(enter(values).T, np.uint16), None, 0.0)
+            return Codebook(Rounded.of(enter(values).T), None, 0.0)
         rank = int(np.clip(max_values // sum(values.shape), 1, min(_MAX_RANK, *values.shape)))
         basis = np.random.default_rng(0).standard_normal((values.shape[1], rank))
         for _ in range(2):  # subspace iteration, without a copy of the codebook
@@ -83,7 +100,12 @@ class Codebook(NamedTuple):
             part = enter(values[rows])
             scores[rows], total = part @ basis, total + float(np.vdot(part, part))
         error = float(np.sqrt(max(0.0, 1 - np.vdot(scores, scores) / total)))
-        return Codebook(Rounded.of(scores.T, np.uint16), Rounded.of(basis.T, np.uint16), error)
+        return Codebook(Rounded.of(scores.T), Rounded.of(basis.T), error)
+
+    @property
+    def n_bytes(self) -> int:
+        """About what it takes in the page, before Base64."""
+        return sum(part.codes.nbytes for part in (self.scores, self.loadings) if part)
 
     def restored(self, units: Integers) -> Doubles:
         """Return some prototypes as the page will see them."""

@@ -11,13 +11,13 @@ const ARRAY_TYPES = {
 
 /** Whole steps above each row's least value. The largest code stands for NaN. */
 class Rounded {
-  constructor({ codes, low, step }) {
-    Object.assign(this, { codes, low, step, rows: low.length, columns: codes.length / low.length });
-    this.gap = 256 ** codes.BYTES_PER_ELEMENT - 1;
+  constructor(packed) {
+    Object.assign(this, packed, { rows: packed.low.length, gap: 2 ** packed.bits - 1 });
   }
 
   at(row, column) {
-    const code = this.codes[row * this.columns + column];
+    const at = row * this.columns + column;
+    const code = this.bits === 4 ? (this.codes[at >> 1] >> (4 * (at & 1))) & 15 : this.codes[at];
     return code === this.gap ? NaN : this.low[row] + code * this.step[row];
   }
 }
