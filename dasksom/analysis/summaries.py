@@ -138,9 +138,7 @@ class _Summarize:
         if len(labels) > MAX_CLASSES:
             return _Column(spread, None)
         counts = np.bincount(codes * self.n_units + units, weights, len(labels) * self.n_units)
-        return _Column(
-            spread, dict(zip(labels.tolist(), counts.reshape(-1, self.n_units), strict=True))
-        )
+        return _Column(spread, dict(zip(labels, counts.reshape(-1, self.n_units), strict=True)))
 
 
 def with_side_values(inputs: Inputs, values: Any) -> Inputs:

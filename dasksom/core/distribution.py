@@ -17,6 +17,8 @@ MAD_TO_SIGMA = 1.4826
 MCD_COVERAGE = 0.75
 NOVELTY_Z = 1.959964
 
+_BISECTIONS = 64
+
 
 class Distribution(NamedTuple):
     """Sorted distinct values with their weights.
@@ -62,6 +64,9 @@ class Distribution(NamedTuple):
 
     def median_and_mad(self) -> tuple[float, float]:
         """Return the median, and the median absolute deviation from it."""
+        if self.dropped_bits and self.weights.max() < self.weights.sum() / 2:
+            edges = np.column_stack([self.keys, self.keys + 1]).ravel() << self.dropped_bits
+            return _binned_median_and_mad(edges.view(np.float64), self.weights)
         values = self.values
         median = _median(values, self.weights)
         deviations = np.abs(values - median)
@@ -131,6 +136,19 @@ def _median(ordered: Doubles, weights: Doubles) -> float:
     first, last = np.searchsorted(cumulative, [low, high])
     shares = np.diff(cumulative[first : last + 1].clip(low, high), prepend=low)
     return float(ordered[first] + shares @ (ordered[first : last + 1] - ordered[first]))
+
+
+def _binned_median_and_mad(edges: Doubles, weights: Doubles) -> tuple[float, float]:
+    """Spread each weight between its bin's two edges: a small MAD is finer than the bins are."""
+    below = np.concatenate([[0.0], weights.cumsum()]).repeat(2)[1:-1]
+    half = below[-1] / 2
+    median = float(np.interp(half, below, edges))
+    low, high = 0.0, median  # no value is negative, so half of them lie this close
+    for _ in range(_BISECTIONS):
+        mad = (low + high) / 2
+        lower, upper = np.interp([median - mad, median + mad], edges, below)
+        low, high = (mad, high) if upper - lower < half else (low, mad)
+    return median, high
 
 
 def _tightest_run(ordered: Doubles, weights: Doubles, size: int) -> tuple[float, float]:

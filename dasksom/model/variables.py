@@ -44,4 +44,5 @@ def described(
 
 def making_way(inherited: xr.Dataset, taken: Collection[str]) -> xr.Dataset:
     """Rename the input's coordinates that have the name of a result, such as a column "weight"."""
-    return inherited.rename({name: f"input_{name}" for name in taken if name in inherited.coords})
+    clashes = {*inherited.coords, *inherited.dims}.intersection(taken)
+    return inherited.rename({name: f"input_{name}" for name in clashes})

@@ -101,7 +101,7 @@ class Draw:
 
 def least(keys: Doubles, size: int, below: float = np.inf) -> Integers:
     """Return the places of up to `size` least keys; among equal ones, the first."""
-    places = np.flatnonzero(keys < below)
+    places: Integers = np.flatnonzero(keys < below)
     if len(places) <= size:
         return places
     places = places[keys[places] <= np.partition(keys[places], size - 1)[size - 1]]

@@ -87,6 +87,11 @@ def test_equal_fractional_weights_leave_the_spreads_as_they_are(som):
     assert_allclose(weighted["std"], som.summarize(table, table[:, 4])["std"])
 
 
+def test_dates_are_classes(som):
+    days = np.array(["2020-01-01", "2021-06-30"], "datetime64[ns]")
+    assert_array_equal(som.summarize(TABLE[:300], np.tile(days, 150))["class"], days)
+
+
 def test_too_many_labels_are_no_classes(som):
     with pytest.raises(DasksomError, match="too many to be classes"):
         som.summarize(TABLE[:2000], np.arange(2000).astype(str))

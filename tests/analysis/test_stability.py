@@ -71,6 +71,8 @@ def test_scenes_and_side_columns_keep_their_labels():
     som = SOM(epochs=2).fit(table)
     whole, split = (stability(som, X, 2, SEED) for X in (table, [table[:30], table[30:]]))
     assert_array_equal(whole.input_run, table.run)
+    by_run = table.drop_vars("run").rename(sample="run")
+    assert stability(som, by_run, 2, SEED).per_spectrum.dims == ("input_run",)
     assert_allclose(np.r_[split.per_spectrum_0, split.per_spectrum_1], whole.per_spectrum)
 
 

@@ -72,6 +72,14 @@ def test_beyond_its_capacity_a_summary_is_bounded_close_and_free_of_order(shape)
             assert_array_equal(merged, expected)
 
 
+def test_a_narrow_bulk_keeps_its_mad_when_scattered_outliers_take_up_the_bins():
+    rng = np.random.default_rng(0)
+    values = np.r_[1 + 0.001 * rng.standard_normal(2 * CAPACITY), rng.lognormal(3, 2, CAPACITY)]
+    assert_allclose(statistics(Distribution.of(values)), exact_statistics(values), 1e-4)
+    values[: 2 * CAPACITY] = 1
+    assert Distribution.of(values).median_and_mad() == (pytest.approx(1, 1e-4), 0)
+
+
 def test_huber_weights():
     errors = np.random.default_rng(0).lognormal(size=200)
     weights = huber_weights(errors, *oracle.median_and_mad(errors))
