@@ -101,13 +101,13 @@ class Draw:
 
 def least(keys: Doubles, size: int, below: float = np.inf) -> Integers:
     """Return the places of up to `size` least keys; among equal ones, the first."""
-    places: Integers = np.flatnonzero(keys < below)
+    places = np.flatnonzero(keys < below)
     if len(places) <= size:
         return places
-    places = places[keys[places] <= np.partition(keys[places], size - 1)[size - 1]]
-    if len(places) > size:
-        places = places[np.argsort(keys[places], kind="stable")[:size]]
-    return places
+    chosen: Integers = places[keys[places] <= np.partition(keys[places], size - 1)[size - 1]]
+    if len(chosen) > size:
+        chosen = chosen[np.argsort(keys[chosen], kind="stable")[:size]]
+    return chosen
 
 
 def _gathered(parts: Sequence[NDArray[Any]], places: Integers) -> NDArray[Any]:
