@@ -16,10 +16,11 @@ from distributed import Client
 import dasksom
 
 
-def analyse(spectra, folder, grid=(64, 40)):
+def analyse(spectra, folder, grid=(64, 40), epochs=50):
     """Run on whichever cluster is active."""
     checkpoint = folder / "scene.checkpoint"
-    som = dasksom.SOM(grid, robust=True, progress=True).fit(spectra, checkpoint=checkpoint)
+    som = dasksom.SOM(grid, epochs=epochs, robust=True, progress=True)
+    som.fit(spectra, checkpoint=checkpoint)
     som.save(folder / "scene.som")
     som.assign(spectra).to_zarr(folder / "units.zarr", mode="w", consolidated=False)
     checkpoint.unlink()

@@ -13,7 +13,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import dask
@@ -146,6 +146,7 @@ def test_threads_and_workers_give_the_same_bits(client, stores, undisturbed, kin
     assert run_job(kind, stores[kind]) == undisturbed(kind)
 
 
+@pytest.mark.filterwarnings("ignore:Sending large graph")  # a lazy result of a NumPy array
 @pytest.mark.parametrize("form", ["path", "numpy", "dask", "persisted", "split spectra"])
 def test_each_form_of_input_on_a_cluster(client, stores, form):
     def given():
@@ -273,7 +274,7 @@ def test_a_task_that_times_out_ends_the_job(client):
         SOM((3, 3)).fit(X)
 
 
-def test_ctrl_c_leaves_nothing_on_the_cluster(cluster, client, stores):
+def test_ctrl_c_leaves_nothing_on_the_cluster(cluster, client, stores, request):
     class Interrupter(SchedulerPlugin):
         name, count = "interrupter", 0
 
@@ -282,9 +283,12 @@ def test_ctrl_c_leaves_nothing_on_the_cluster(cluster, client, stores):
             if is_done and self.count == 20:
                 signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
+    # A process that a shell runs in the background ignores SIGINT.
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     cluster.scheduler.add_plugin(Interrupter())
     with pytest.raises(KeyboardInterrupt):
-        run_job("plain", stores["plain"], epochs=10_000)
+        run_job("plain", stores["plain"], epochs=200)
     cluster.scheduler.remove_plugin("interrupter")
     eventually(lambda: not cluster.scheduler.tasks)
     assert not any(client.run(cached_bytes).values())
@@ -292,7 +296,7 @@ def test_ctrl_c_leaves_nothing_on_the_cluster(cluster, client, stores):
 
 def test_the_slurm_example(client, stores, tmp_path):
     example = runpy.run_path(Path(__file__).parents[1] / "examples" / "slurm.py")
-    example["analyse"](stores["plain"], tmp_path, grid=(7, 5))
+    example["analyse"](stores["plain"], tmp_path, grid=(7, 5), epochs=2)
     som = dasksom.load(tmp_path / "scene.som")
     units = zarr.load(tmp_path / "units.zarr", path="unit")
     assert (np.bincount(units.ravel(), minlength=35) == som.units_["count"]).all()
