@@ -180,7 +180,7 @@ def test_neither_a_checkpoint_nor_a_model_takes_the_place_of_a_store(tmp_path):
     store = write_store(tmp_path / "cube.zarr", CUBE, (10, 20, 24))
     for write in (lambda path: fit(store, checkpoint=path), fit(store).save):
         for path in (store, tmp_path):
-            with pytest.raises(DasksomError, match=r"Choose another \w+ path"):
+            with pytest.raises(DasksomError, match=tmp_path.name):
                 write(path)
     np.testing.assert_array_equal(zarr.load(store), CUBE)
 
