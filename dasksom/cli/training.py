@@ -129,4 +129,4 @@ def _prototypes_in(path: str, request: "Request") -> tuple[Any, tuple[int, int] 
     if not exists(absolute(path), request.storage_options):
         raise DasksomError(f"--init must be pca, random, uniform or a file, not {path!r}.")
     spectra = open_spectra(path, storage_options=request.storage_options)
-    return spectra.to_numpy().reshape(-1, spectra.shape[-1]), None
+    return spectra.stack(prototype=spectra.dims[:-1], create_index=False).T, None

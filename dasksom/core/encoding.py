@@ -1,7 +1,8 @@
 """How stored numbers stand for measured values."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +22,19 @@ class Encoding:
         Stored values that mark a missing one. NaN and infinities always do.
     scale, offset : float or tuple of float
         One number, or one for each channel.
+    users_nodata : tuple of float
+        Those of `nodata` that the user declared, which a map looks for in new data too.
     """
 
     nodata: tuple[float, ...] = ()
     scale: float | tuple[float, ...] = 1.0
     offset: float | tuple[float, ...] = 0.0
+    users_nodata: tuple[float, ...] = ()
+
+    def declaring(self, nodata: Sequence[float]) -> Self:
+        """Add no-data values that the file does not declare."""
+        merged = tuple(dict.fromkeys([*self.nodata, *nodata]))
+        return replace(self, nodata=merged, users_nodata=(*self.users_nodata, *nodata))
 
     def missing(self, stored: NDArray[Any]) -> NDArray[np.bool_]:
         """Flag the stored values that are no-data, not finite or masked."""

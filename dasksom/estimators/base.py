@@ -1,7 +1,7 @@
 """What all estimators share: the parameters of a map, and their way to a training job."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ from dasksom.model.inputs import open_inputs
 from dasksom.model.running import Running
 from dasksom.model.settings import Settings
 from dasksom.training.job import Order
+from dasksom.training.start import in_data_order
 
 
 @dataclass(repr=False, eq=False)
@@ -66,4 +67,6 @@ class MapEstimator(BaseEstimator):  # type: ignore[misc]
         inputs = open_inputs(X, settings.band_dim, **aligned)
         if settings.algorithm == "online" and inputs.has_ivar:
             raise DasksomError('ivar needs algorithm="batch": it has no online form.')
+        if not isinstance(settings.init, str):
+            settings = replace(settings, init=in_data_order(self.init, inputs.scenes[0].layers))
         return Order(inputs, settings, running, as_seed(self.random_state), checkpoint)

@@ -1,5 +1,6 @@
 """The public functions that take or give a fitted SOM."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -71,11 +72,9 @@ def stability(
     changes = {"grid": som.shape_, "random_state": random_state, "record_prototypes": False}
     settings = Settings.checked(trained.settings.as_dict() | changes)
     inputs = som._inputs(X, sample_weight=sample_weight, mask=mask, ivar=ivar)
-    trained.recipe.only(list(inputs.scenes[0].layers))[0].preparation(
-        inputs
-    )  # refuses other channels
-    order = Order(inputs, settings, som._running(), as_seed(random_state), checkpoint, int(runs))
-    return bootstrap.stability(order)
+    recipe, _ = trained.recipe.only(list(inputs.scenes[0].layers))
+    order = Order(inputs, settings, som._running(), as_seed(random_state), checkpoint)
+    return bootstrap.stability(replace(order, runs=int(runs), recipe=recipe))
 
 
 def cluster(

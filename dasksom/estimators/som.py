@@ -153,11 +153,8 @@ class SOM(FittedAttributes, TransformerMixin, MapEstimator):  # type: ignore[mis
         """Return each spectrum's (x, y) on the map, or NaN if it is skipped, as `predict` does."""
         mapper = self._mapper(X, mask=mask, ivar=ivar)
         scenes = assignment.assign(mapper, list(self.get_feature_names_out()))
-        return as_given(
-            X,
-            mapper.inputs,
-            [scene.to_dataarray("axis").transpose(..., "axis") for scene in scenes],
-        )
+        places = [scene.to_dataarray("map_axis").transpose(..., "map_axis") for scene in scenes]
+        return as_given(X, mapper.inputs, places)
 
     def fit_transform(
         self, X: Any, y: Any = None, *, mask: Any = None, ivar: Any = None, **options: Any

@@ -74,9 +74,10 @@ def open_spectra(
         variable, band_dim, nodata, storage_options, side_columns, orientation, decimal
     )
     (opened,) = open_sources(source, request)
-    array = xr.DataArray(lazy_decoded(opened), opened.coords, opened.dims)
-    array.name = "spectra"  # rather than the Dask array's
-    return array
+    # The constructor would copy each label of the coordinates.
+    return xr.DataArray(lazy_decoded(opened), dims=opened.dims, name="spectra").assign_coords(
+        opened.coords
+    )
 
 
 def open_sources(X: Any, request: Request) -> list[Source]:
@@ -138,8 +139,8 @@ def open_any(value: Any, request: Request) -> Source:
         ]
     except (TypeError, ValueError):
         raise DasksomError(f"nodata must be a number or several, not {request.nodata!r}.") from None
-    nodata = (*source.encoding.nodata, *(value for value in given if np.isfinite(float(value))))
-    return replace(source, encoding=replace(source.encoding, nodata=nodata))
+    finite = [value for value in given if np.isfinite(float(value))]
+    return replace(source, encoding=source.encoding.declaring(finite))
 
 
 def _is_scene(item: Any) -> bool:

@@ -96,7 +96,12 @@ def _to_dataset(trained: TrainedMap) -> xr.Dataset:
     if not isinstance(settings["init"], str):
         dataset["init"], settings["init"] = (("unit", "init_band"), settings["init"]), None
     layers = [
-        {"name": layer.name, "dim": layer.channels.dim, "preprocess": layer.preprocess}
+        {
+            "name": layer.name,
+            "dim": layer.channels.dim,
+            "preprocess": layer.preprocess,
+            "nodata": layer.nodata,
+        }
         for layer in recipe.layers
     ]
     description = {
@@ -173,4 +178,5 @@ def _layer(center: xr.DataArray, facts: dict[str, Any]) -> Layer:
     channels = Channels.labelled_by(
         facts["dim"], center.size, center.coords[center.dims[0]] if center.coords else None
     )
-    return Layer(facts["name"], channels, center.notnull().to_numpy(), tuple(facts["preprocess"]))
+    kept = center.notnull().to_numpy()
+    return Layer(facts["name"], channels, kept, tuple(facts["preprocess"]), tuple(facts["nodata"]))

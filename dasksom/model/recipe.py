@@ -26,6 +26,7 @@ class Layer:
     channels: Channels
     kept: Flags
     preprocess: tuple[str, ...] = ()
+    nodata: tuple[float, ...] = ()  # that the user declared
 
     @property
     def n_kept(self) -> int:
@@ -65,10 +66,13 @@ class Recipe:
                 layers.append(Layer(name, channels, channels.select(None)))
                 continue
             kept = channels.select(for_layer(settings.bands, name))
-            for scene in inputs.scenes:
-                source = scene.layers[name]
+            own = [scene.layers[name] for scene in inputs.scenes]
+            for source in own:
                 kept &= ~source.bad_bands[channels.find_in(source, first.name)]
-            layers.append(Layer(name, channels, kept, for_layer(settings.preprocess, name, ())))
+            # Only what holds for all scenes is taken for a convention of these data.
+            nodata = set.intersection(*(set(source.encoding.users_nodata) for source in own))
+            steps = for_layer(settings.preprocess, name, ())
+            layers.append(Layer(name, channels, kept, steps, tuple(sorted(nodata))))
         recipe = cls(tuple(layers), settings.max_missing, settings.skip_flat, inputs.has_ivar)
         recipe._check()
         return recipe
@@ -167,7 +171,7 @@ class Recipe:
         places = layer.channels.find_in(source, "the map")[layer.kept]
         is_target = layer.name == TARGET
         return Screen(
-            source.encoding,
+            source.encoding.declaring(layer.nodata),
             channels=None if np.array_equal(places, np.arange(source.n_channels)) else places,
             bad=source.bad_bands[places],
             steps=build_steps(layer.preprocess, layer.channels.subset(layer.kept)),

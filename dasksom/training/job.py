@@ -40,6 +40,8 @@ class Order:
         The number of bootstrap runs; 0 for a plain fit.
     target_weight : float
         The share of the total variance that a target layer gets.
+    recipe : Recipe or None
+        That of a fitted map which is to be trained again.
     """
 
     inputs: Inputs
@@ -49,10 +51,11 @@ class Order:
     checkpoint: PathLike | None = None
     runs: int = 0
     target_weight: float = 0.0
+    recipe: Recipe | None = None
 
     def workload(self) -> Workload:
         """Check all that can be checked without reading the data, and size the job."""
-        recipe = Recipe.for_training(self.inputs, self.settings)
+        recipe = self.recipe or Recipe.for_training(self.inputs, self.settings)
         layer_shares(recipe, self.settings, self.target_weight)
         if not isinstance(self.settings.init, str):
             start.check_given_shape(self.settings.init, self.settings.given_grid(), recipe)

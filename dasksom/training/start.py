@@ -1,10 +1,19 @@
 """The prototypes before the first epoch, in training values."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from dasksom.core.arrays import Doubles
 from dasksom.core.errors import DasksomError
 from dasksom.core.grid import Grid
+from dasksom.io.opening import open_sources
+from dasksom.io.request import Request
+from dasksom.io.source import Source
+from dasksom.model.channels import Channels
 from dasksom.model.inputs import TARGET
 from dasksom.model.recipe import Recipe
 from dasksom.search.spectra import Frame
@@ -38,6 +47,25 @@ def uniform_in_range(grid: Grid, moments: Moments, frame: Frame, seed: int) -> D
     """Draw each value from its channel's range."""
     low, high = (np.nan_to_num(frame.enter(end)) for end in (moments.low, moments.high))
     return np.random.default_rng(seed).uniform(low, high, (grid.n_units, len(low)))
+
+
+def in_data_order(given: Any, sources: Mapping[str, Source]) -> Doubles:
+    """Join the layers of a start, matching layers and labelled channels to the data's by name."""
+    if not isinstance(given, Mapping):
+        if len(sources) > 1:
+            return np.array(given, np.float64)
+        given = dict.fromkeys(sources, given)
+    if set(given) != set(sources):
+        raise DasksomError(f"init has the layers {list(given)}, but X has {list(sources)}.")
+    layers = []
+    for name, source in sources.items():
+        values = np.array(given[name], np.float64)
+        if isinstance(given[name], xr.DataArray | pd.DataFrame):
+            (labelled,) = open_sources(given[name], Request(band_dim=-1))
+            if labelled.n_channels == values.shape[1]:
+                values = values[:, np.argsort(Channels.of(labelled).find_in(source, "init"))]
+        layers.append(values)
+    return np.hstack(layers)
 
 
 def check_given_shape(prototypes: Doubles, grid: Grid | None, recipe: Recipe) -> None:

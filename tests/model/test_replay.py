@@ -1,0 +1,45 @@
+"""What a map was told about its data holds for all that follows."""
+
+import numpy as np
+import pytest
+from made_spectra import labelled, mixtures
+from numpy.testing import assert_allclose, assert_array_equal
+
+import dasksom
+from dasksom import SOM, DasksomError
+
+
+def test_a_declared_nodata_value_is_remembered(tmp_path):
+    spectra = mixtures()
+    spectra[:5, 2] = spectra[7] = -9999
+    np.save(tmp_path / "table.npy", spectra)
+    declared = dasksom.open_spectra(tmp_path / "table.npy", nodata=-9999)
+    SOM((4, 3), epochs=3).fit(declared).save(tmp_path / "map.som")
+    som = dasksom.load(tmp_path / "map.som")
+    assigned = som.assign(spectra)
+    assert assigned.unit[7] == -1
+    assert_array_equal(assigned.qe, som.assign(np.where(spectra == -9999, np.nan, spectra)).qe)
+    assert dasksom.stability(som, spectra, runs=2, random_state=0).per_spectrum[7].isnull()
+
+
+def test_a_labelled_start_is_matched_by_wavelength_and_by_layer():
+    spectra = labelled(mixtures())
+    codebook = SOM((4, 3), epochs=3).fit(spectra).codebook_
+    shuffled = spectra.roll(wavelength=3, roll_coords=True)
+    adopted = SOM((4, 3), init=codebook, epochs=0).fit(shuffled)
+    assert_array_equal(adopted.codebook_.sortby("wavelength"), codebook)
+    with pytest.raises(DasksomError, match="wavelengths differ"):
+        SOM((4, 3), init=codebook).fit(spectra.assign_coords(wavelength=spectra.wavelength + 50))
+
+    layers = {"low": spectra[:, :4], "high": spectra[:, 4:]}
+    start = {"high": codebook[:, 4:], "low": codebook[:, :4]}
+    assert_array_equal(SOM((4, 3), init=start, epochs=0).fit(layers).codebook_["low"], start["low"])
+
+
+def test_stability_uses_the_maps_channels_whatever_their_order():
+    spectra = labelled(mixtures())
+    som = SOM((4, 3), epochs=3, bands=np.arange(spectra.shape[1]) < 4).fit(spectra)
+    forward, backward = (
+        dasksom.stability(som, X, runs=2, random_state=0) for X in (spectra, spectra[:, ::-1])
+    )
+    assert_allclose(backward.quantization_error, forward.quantization_error)
