@@ -65,12 +65,12 @@ def one_or_all(axes: Sequence[Axes]) -> Any:
 
 def color_bar(axes: Sequence[Axes], scale: Scale, label: str, *, whole: bool = False) -> None:
     """Put one labelled bar beside some panels, as long as their side. `whole` is for counts."""
-    ax, options = axes[-1], dict[str, Any](ax=list(axes), aspect=20, pad=0.02)
-    if len(axes) == 1:
-        aspect = abs(np.diff(ax.get_xlim())[0] / np.diff(ax.get_ylim())[0])
+    ax, options = axes[-1], dict[str, Any](ax=list(axes), pad=0.02)
+    aspect = abs(np.diff(ax.get_xlim())[0] / np.diff(ax.get_ylim())[0])
+    if aspect > _FLAT:
+        options = {"ax": list(axes), "location": "bottom", "aspect": 40, "shrink": 0.7}
+    elif len(axes) == 1:
         options = {"cax": ax.inset_axes((1 + 0.04 / aspect, 0, 0.05 / aspect, 1))}
-        if aspect > _FLAT:
-            options = {"ax": ax, "location": "bottom", "aspect": 40, "shrink": 0.7}
     mappable = ScalarMappable(scale.norm, scale.cmap)
     bar = ax.figure.colorbar(mappable, label=label, extend=scale.extend, **options)
     bar.outline.set_linewidth(0.5)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -206,7 +207,7 @@ class Plots:
             raise DasksomError("Give groups or samples, not both.")
         inputs = self._open(_as_table(X), mask=mask, ivar=_as_table(ivar), values=groups)
         if samples is not None:
-            chosen = [samples] if isinstance(samples, str | int) else samples
+            chosen = [samples] if isinstance(samples, str | int | np.integer) else samples
             positions = np.array([naming.position_of(inputs, sample) for sample in chosen], int)
         elif groups is None and inputs.n_rows <= _MAX_SINGLE_SPECTRA:
             positions = np.arange(inputs.n_rows)
@@ -251,6 +252,8 @@ def _as_table(spectra: Any) -> Any:
     """Make a single spectrum a table of one row."""
     if isinstance(spectra, dict):
         return {name: _as_table(layer) for name, layer in spectra.items()}
+    if isinstance(spectra, list) and spectra and isinstance(spectra[0], Real):
+        return [spectra]
     if getattr(spectra, "ndim", None) != 1:
         return spectra
     if isinstance(spectra, xr.DataArray):

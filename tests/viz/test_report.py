@@ -207,7 +207,7 @@ def test_a_large_codebook_is_stored_as_factors(path, visit):
     page.select_option("#samples", index=7)
     assert_allclose(curve(page, "prototype"), som.codebook_[som.predict(X)[7]], atol=2e-3)
     assert_allclose(curve(page, "measured"), X[7], atol=0.01)
-    assert "holds the prototypes to within" in page.inner_text("#summary-section")
+    assert "approximates the prototypes" in page.inner_text("#summary-section")
 
 
 def test_a_huge_scene_makes_a_small_file(path):

@@ -34,8 +34,8 @@ def render(trained: TrainedMap, mapper: Mapper | None, clusters: Any) -> str:
     content = describe_map(trained, codebook, found, data.hits if data else None)
     rows = summary_rows(trained)
     if codebook.loadings:
-        note = f"This page holds the prototypes to within {codebook.error:.2%} of their spread."
-        rows.append(("note", note))
+        error = f"RMS error {codebook.error:.2%} of their spread"
+        rows.append(("note", f"This page approximates the prototypes ({error})."))
     names = scene_names(mapper.inputs) if mapper else []
     subject = f" of {names[0]}" if len(names) == 1 and names[0] else ""
     style = _asset("report.css")

@@ -48,7 +48,7 @@ function drawScene(canvas, scene, layer, unit, spot) {
   }
   const notes = [
     unit < 0 ? "Choose a pixel to find its unit." : `Pixels of unit ${unit}: ${formatCount(lit.length)}.`,
-    scene.step > 1 && `1 in ${scene.step} rows and columns is shown.`,
+    scene.step > 1 && `One in ${scene.step} rows and columns is shown.`,
     scene.units.includes(-1) && "Skipped pixels are blank.",
   ];
   return notes.filter(Boolean).join(" ");
@@ -68,7 +68,7 @@ function listSamples(list, scene, query, unit) {
   const notes = [
     `Samples${query || unit < 0 ? "" : ` on unit ${unit}`}: ${formatCount(spots.length)}.`,
     spots.length > MAX_LISTED && `The first ${MAX_LISTED} are listed.`,
-    scene.step > 1 && `1 in ${scene.step} samples is in this report.`,
+    scene.step > 1 && `One in ${scene.step} samples is in this report.`,
   ];
   return notes.filter(Boolean).join(" ");
 }
