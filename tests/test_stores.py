@@ -109,7 +109,7 @@ def test_any_layout_in_memory(small_blocks, convert):
 def test_no_chunk_is_decoded_twice_in_a_pass(tmp_path, monkeypatch, chunks, times):
     values = mixtures((16, 32, 160) if chunks[0] == 2 else (256, 128, 160))
     reader = LoggedReader(write_store(tmp_path / "cube.zarr", values, chunks), tmp_path / "log")
-    monkeypatch.setattr(blocks, "MAX_COLUMN_BYTES", 2**22)
+    monkeypatch.setattr(blocks, "MAX_COLUMN_BYTES", 2**24)
     leave_for_a_cache(monkeypatch, 0)
     with dask.config.set({"temporary-directory": tmp_path / "scratch"}):
         som = fit(reader.source())
@@ -122,7 +122,7 @@ def test_the_scratch_copy_of_a_killed_job_is_removed_by_the_next(tmp_path, monke
     folders = [tmp_path / f"dasksom-{socket.gethostname()}.{pid}.x" for pid in (os.getpid(), 2**30)]
     for folder in folders:
         folder.mkdir()
-    monkeypatch.setattr(blocks, "MAX_COLUMN_BYTES", 2**22)
+    monkeypatch.setattr(blocks, "MAX_COLUMN_BYTES", 2**24)
     with dask.config.set({"temporary-directory": tmp_path}):
         fit(da.from_array(mixtures((256, 128, 160)), (256, 128, 8)), epochs=1)
     assert list(tmp_path.iterdir()) == folders[:1]
@@ -174,6 +174,19 @@ def test_a_chunk_harmed_during_a_fit(tmp_path, monkeypatch, request, scheduler, 
         with pytest.raises(DasksomError, match=f"chunk.* {message}"):
             som.fit(store)
     assert not hasattr(som, "codebook_")
+
+
+def test_values_rewritten_during_a_fit(tmp_path, monkeypatch):
+    store = write_store(tmp_path / "cube.zarr", CUBE, (10, 20, 4))
+
+    def rewrite_a_channel(n_passes, _):
+        if n_passes == 2:
+            zarr.open_array(store)[..., 5] = CUBE[..., 5] + 1
+
+    after_each_pass(monkeypatch, rewrite_a_channel)
+    monkeypatch.setattr(Workload, "n_passes", 1)
+    with pytest.raises(DasksomError, match="data changed"):
+        SOM((4, 3), progress=False).fit(store)
 
 
 def test_neither_a_checkpoint_nor_a_model_takes_the_place_of_a_store(tmp_path):

@@ -21,6 +21,9 @@ BLOCK_SPECTRA = 2**18
 MAX_COLUMN_BYTES = 2**28
 """Chunks that split the spectral axis are read a stack at a time up to this size."""
 
+SMALL_SCENE_BYTES = 2**31
+"""A scene up to this size is quick to copy, so its stacks may be only a quarter as large."""
+
 _MIN_BLOCK_VALUES = 2**19
 _MIN_BLOCKS = 16
 _MANY_TASKS = 64
@@ -82,7 +85,10 @@ def lay_out(scenes: Sequence[Scene]) -> list[Layout]:
         *unit, channels_per_chunk = chunks_of(main)
         *shape, n_channels = map(int, main.shape)
         column_bytes = math.prod(unit) * n_channels * main.dtype.itemsize
-        if channels_per_chunk < n_channels and column_bytes > MAX_COLUMN_BYTES:
+        is_small = math.prod(main.shape) * main.dtype.itemsize <= SMALL_SCENE_BYTES
+        if channels_per_chunk < n_channels and column_bytes > MAX_COLUMN_BYTES / (
+            4 if is_small else 1
+        ):
             unit = [1] * len(shape)
         width = sum(math.prod(array.shape[len(shape) :]) for array in scene.values())
         grown = grow(unit, shape, min(BLOCK_SPECTRA, -(-target // width)))

@@ -125,7 +125,9 @@ def _needs_staging(array: StoredArray, layout: Layout) -> bool:
     sizes = zip(chunks_of(array), layout.block_shape, strict=False)
     waste = math.prod(max(1, chunk / block) for chunk, block in sizes)
     is_cheap = waste * _block_bytes(array, layout) <= _CHEAP_READ_BYTES
-    return waste > _WASTE_WORTH_A_COPY and not is_cheap and array.dtype.kind in "biuf"
+    splits_spectra = len(array.shape) > len(layout.shape) and chunks_of(array)[-1] < array.shape[-1]
+    bearable = 1 if splits_spectra else _WASTE_WORTH_A_COPY
+    return waste > bearable and not is_cheap and array.dtype.kind in "biuf"
 
 
 def _as_blocks(array: da.Array | NDArray[Any], layout: Layout) -> da.Array:

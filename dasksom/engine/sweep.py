@@ -16,13 +16,20 @@ Partial = TypeVar("Partial")
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """Consecutive rows of a flattened block: all of them, unless the block is large."""
+    """Consecutive rows of a flattened block: all of them, unless the block is large.
+
+    Attributes
+    ----------
+    probe : int
+        A checksum of some rows as they were read from storage, by which a change is noticed.
+    """
 
     scene: int
     layout: Layout
     region: Region
     start: int
     n_rows: int
+    probe: int
     notes: Store
 
     def positions(self, rows: Integers) -> Integers:

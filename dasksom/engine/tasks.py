@@ -1,6 +1,7 @@
 """The functions in the graphs, which run the same on a thread and on a cluster's worker."""
 
 import math
+import zlib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -20,6 +21,8 @@ from dasksom.io.source import Reader
 
 Given: TypeAlias = Mapping[Hashable, NDArray[Any]]
 """A block of the arrays that come through the graph rather than from a reader."""
+
+_PROBED_ROWS = 61
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,9 +135,15 @@ def _pieces(job: Job, workspace: Workspace, block: Block, given: Given) -> Itera
     }
     for start in range(0, n_rows, layout.piece_rows):
         rows = slice(start, min(start + layout.piece_rows, n_rows))
-        piece = Piece(scene, layout, region, start, rows.stop - start, workspace.notes)
+        probe = sum(_probe(arrays[name][rows]) for name in job.readers[scene])
+        piece = Piece(scene, layout, region, start, rows.stop - start, probe, workspace.notes)
         yield job.prepare(
             piece,
             {name: array[rows] for name, array in arrays.items()},
             {name: flags[rows] for name, flags in unwritten.items()},
         )
+
+
+def _probe(stored: NDArray[Any]) -> int:
+    rows = np.ma.getdata(stored)[:: -(-len(stored) // _PROBED_ROWS)]
+    return zlib.crc32(rows.tobytes()) if rows.dtype.kind in "biuf" else 0

@@ -28,7 +28,7 @@ class Prepared:
     aligned : mapping
         The sample weights and any other decoded values, for each row of the piece.
     tally : numpy.ndarray
-        The number of rows of each `Fate`, and last that of rows never written, skipped or not.
+        The number of rows of each `Fate`, then the piece's probe and its number of unwritten rows.
     seen, evidence : sequence
         For each layer, but only on inspection.
     """
@@ -110,7 +110,9 @@ class Preparation:
                 (ivar < 0).any(axis=1) & (fates == Fate.USED), "ivar is negative", piece, scene
             )
         n_unwritten = sum(np.count_nonzero(flags) for flags in unwritten.values())
-        tally = np.append(np.bincount(joined.fates, minlength=len(Fate)), n_unwritten)
+        tally = np.append(
+            np.bincount(joined.fates, minlength=len(Fate)), [piece.probe, n_unwritten]
+        )
         seen, evidence = zip(
             *((layer.seen, layer.evidence) for layer in layers.values()), strict=True
         )

@@ -19,7 +19,7 @@ class Count:
 
     def start(self) -> Integers:
         """Start from zero."""
-        return np.zeros(len(Fate) + 1, np.int64)
+        return np.zeros(len(Fate) + 2, np.int64)
 
     def add(self, partial: Integers, prepared: Prepared) -> Integers:
         """Add a piece's tally."""

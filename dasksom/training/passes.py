@@ -31,13 +31,17 @@ class Data(NamedTuple):
 
     def check(self, tally: Integers) -> None:
         """Refuse to go on if a pass found other data than the first did."""
-        if (tally != self.tally).any():
-            raise DasksomError(
-                f"The data changed during the job: {self.n_spectra:,} spectra were usable and "
-                f"{self.tally[-1]:,} unwritten at first, but {tally[Fate.USED]:,} and "
-                f"{tally[-1]:,} now. A chunk may have been deleted or rewritten. Restore it and "
-                "run again."
+        if (tally == self.tally).all():
+            return
+        change = "some values differ from those of the first pass"
+        if tally[Fate.USED] != self.n_spectra:
+            change = (
+                f"{self.n_spectra:,} spectra were usable at first, but {tally[Fate.USED]:,} now"
             )
+        raise DasksomError(
+            f"The data changed during the job: {change}. A chunk may have been deleted or "
+            "rewritten. Restore it and run again."
+        )
 
 
 class Pass(NamedTuple):
