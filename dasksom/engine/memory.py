@@ -2,9 +2,11 @@
 
 import ctypes
 import math
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +25,7 @@ IMPORTS = 320 * 10**6
 _DEFAULT_SHARE = 0.7
 _WORKER_SHARE = 0.75  # of its limit; Dask pauses a worker at 0.8
 _ALLOCATOR_SHARE = 0.1  # freed memory that malloc has not yet given back
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _LIMIT_FILES = {"memory": ["memory.limit_in_bytes"], "": ["memory.max", "memory.high"]}  # v1, v2
 
@@ -81,10 +84,27 @@ def resident() -> int:
     return int(psutil.Process().memory_info().rss)
 
 
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    libc = ctypes.CDLL(None) if sys.platform == "linux" else None
+    return libc if hasattr(libc, "malloc_trim") else None
+
+
 def give_back_freed() -> None:
     """Have glibc return the freed memory that it keeps for later."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+    if libc := _glibc():
         libc.malloc_trim(0)
+
+
+def reuse_freed(is_wanted: bool) -> None:
+    """Let a worker's glibc reuse buffers of a block's size, or go back to the worker's setting.
+
+    Dask has workers return every freed buffer at once, and fetching fresh pages for the next chunk
+    takes as long as decoding it.
+    """
+    if (libc := _glibc()) and (setting := os.environ.get("MALLOC_TRIM_THRESHOLD_", "")).isdecimal():
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**26 if is_wanted else min(int(setting), 2**31 - 1))
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25 if is_wanted else 2**17)
 
 
 def held() -> int:

@@ -10,7 +10,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from dasksom.engine.memory import MemoryPlan, give_back_freed
+from dasksom.engine.memory import MemoryPlan, give_back_freed, reuse_freed
 
 _NOTES_SHARE = 0.2
 
@@ -101,6 +101,7 @@ def working_on(job: str, create: Callable[[], Workspace]) -> Iterator[Workspace]
             for idle in [other for other, space in _workspaces.items() if not space.users]:
                 _drop(idle)
             _workspaces[job] = create()
+            reuse_freed(True)
         workspace = _workspaces[job]
         workspace.users += 1
     try:
@@ -131,6 +132,7 @@ def _drop(job: str) -> None:
     workspace.cancelled.set()
     workspace.blocks.evict(everything=True)  # cached pieces refer to the notes
     workspace.notes.evict(everything=True)
+    reuse_freed(bool(_workspaces))
     give_back_freed()
 
 
