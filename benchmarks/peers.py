@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import numpy as np
 from timing import timed
 
-TRIAL_EPOCHS = 2
+TRIAL_EPOCHS = 3
 
 
 def _fastersom(spectra, grid, epochs, batch):
@@ -47,7 +47,7 @@ def fit_seconds(name, spectra, grid, all_epochs):
     fit, batches, most_work = PEERS[name]
     spectra = spectra.reshape(-1, spectra.shape[-1])
     work_per_spectrum = max(200, spectra.shape[1]) * grid[0] * grid[1]
-    is_small = len(spectra) * work_per_spectrum * all_epochs <= 4 * most_work
+    is_small = len(spectra) * work_per_spectrum * all_epochs <= 8 * most_work
     part = spectra if is_small else spectra[: max(50, int(most_work / work_per_spectrum))]
     part, epochs = part.astype(np.float32), all_epochs if is_small else TRIAL_EPOCHS
     fit(part[:50], grid, 1, batches[0])  # imports, and starts its threads

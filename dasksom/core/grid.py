@@ -77,11 +77,9 @@ class Grid:
 
     def separation(self, first: NDArray[Any], second: NDArray[Any]) -> Integers:
         """Return 4·d² between units: an integer, so that comparisons are exact."""
-        (row, col), (other_row, other_col) = (
-            np.divmod(first, self.xdim),
-            np.divmod(second, self.xdim),
-        )
-        return self.across(col - other_col, row % 2 - other_row % 2) + self.down(row - other_row)
+        row, other_row = first // self.xdim, second // self.xdim
+        columns = first - second - (row - other_row) * self.xdim
+        return self.across(columns, (row & 1) - (other_row & 1)) + self.down(row - other_row)
 
     def distance(self, first: NDArray[Any], second: NDArray[Any]) -> Doubles:
         """Return the grid distance between units."""

@@ -14,6 +14,9 @@ LANES = 16
 BOX_AXES = 8
 """Principal axes that a bounding box spans; the remaining ones count through their norm."""
 
+FIRST_LEAVES = 2
+"""Leaves that are scored before any distance is measured."""
+
 ROW_GROUP = 6
 """Spectra that a product works on at once: with AVX2, as many as there are registers for."""
 
@@ -87,6 +90,7 @@ class Tile(NamedTuple):
     branch_bounds: Singles  # these three hold what is still to be looked at, for each spectrum
     leaf_bounds: Singles
     leaf_scores: Singles
+    first_leaves: Integers
     first_lane: Integers  # of the likeliest prototype, counted through all leaves
     first_distance: Doubles
     contenders: Integers

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dasksom.core.arrays import Doubles, Integers
 from dasksom.search.buffers import (
+    FIRST_LEAVES,
     LANES,
     ROW_GROUP,
     Bounds,
@@ -112,7 +113,8 @@ def _new_tile(width: int, weighted: bool, n_lanes: int, n_groups: int, n_panels:
         scores=aligned_zeros((0 if n_groups else n_rows, n_lanes), np.float32),
         branch_bounds=aligned_zeros((n_rows, n_groups * LANES), np.float32),
         leaf_bounds=aligned_zeros((n_rows, LANES), np.float32),
-        leaf_scores=aligned_zeros((n_rows, LANES), np.float32),
+        leaf_scores=aligned_zeros((n_rows, FIRST_LEAVES * LANES), np.float32),
+        first_leaves=np.empty((n_rows, FIRST_LEAVES), np.int64),
         first_lane=np.empty(n_rows, np.int64),
         first_distance=np.empty(n_rows),
         contenders=np.empty(n_lanes, np.int64),

@@ -6,7 +6,7 @@ import numpy as np
 
 from dasksom.core.arrays import Doubles, Integers
 from dasksom.search import cpu
-from dasksom.search.buffers import LANES, padded
+from dasksom.search.buffers import FIRST_LEAVES, LANES, padded
 from dasksom.search.index import Codebook, Index
 from dasksom.search.spectra import Frame, Spectra
 
@@ -114,8 +114,9 @@ def _least_cost(codebook: Codebook, method: _Method, n_spectra: int) -> float:
         return scores + n_channels / 2 + 80
     projection = n_channels * padded(method.depth) * _SINGLE_PRODUCT
     building = 3 * (n_units + method.depth) * n_channels * method.depth * _DOUBLE_PRODUCT
+    first_leaves = FIRST_LEAVES * _leaf_cost(method.depth)
     shared = (building + _INDEX_OVERHEAD) / max(n_spectra, 1)
-    return projection + shared + (_leaf_cost(method.depth) if method.use_boxes else scores)
+    return projection + shared + (first_leaves if method.use_boxes else scores)
 
 
 def _leaf_cost(depth: int) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dasksom.core.arrays import Doubles, Singles
-from dasksom.search.buffers import LANES, Bounds, Prototypes, Rows, Tile, Totals
+from dasksom.search.buffers import FIRST_LEAVES, LANES, Bounds, Prototypes, Rows, Tile, Totals
 from dasksom.search.kernels.accumulate import add_tile
 from dasksom.search.kernels.decode import decode
 from dasksom.search.kernels.features import (
@@ -30,12 +30,11 @@ from dasksom.search.kernels.simd import (
     Vector,
     any_below,
     broadcast,
-    lane_of,
     load,
-    lowest,
     maximum,
     minimum,
     multiply_add,
+    near_least_lane,
     splat,
     store,
     strike_out,
@@ -78,48 +77,57 @@ def _leaf_scores(bounds: Bounds, leaf: int, features: Singles, row: int) -> Vect
 
 
 @inlined
-def _take_least(values: Singles, row: int, limit: np.float32) -> int:
-    """Strike out the least value of a row and return its place; -1 if it is not below `limit`."""
+def _least(values: Singles, row: int) -> Vector:
+    """Fold a row into the least value of each lane."""
     least = load(values, (row, 0))
     for start in range(LANES, values.shape[1], LANES):
         least = minimum(least, load(values, (row, start)))
-    if not any_below(least, limit):
-        return -1
-    value = lowest(least)
-    start, lane = 0, lane_of(least, value)
-    while values.shape[1] > LANES and values[row, start + lane] != value:
-        start += LANES
-    store(values, (row, start), strike_out(load(values, (row, start)), lane))
-    place: int = start + lane
+    return least
+
+
+@inlined
+def _take_least(values: Singles, row: int) -> int:
+    """Strike out the least value of a row, or one as good, and return its place."""
+    place: int = near_least_lane(_least(values, row))
+    least = values[row, place]
+    for other in range(place + LANES, values.shape[1], LANES):
+        place = other if values[row, other] < least else place
+        least = min(least, values[row, other])
+    values[row, place] = np.inf
     return place
 
 
 @stage
 def _guess(tile: Tile, count: int, prototypes: Prototypes, bounds: Bounds) -> None:
-    """Measure each spectrum's likeliest prototype: the best score in the nearest leaf.
+    """Measure each spectrum's likeliest prototype: the best score in the nearest leaves.
 
     Each step runs over the whole tile, so that the processor works on several spectra at once.
     """
-    choice, anything = tile.first_lane, np.float32(np.inf)
+    choice, first_leaves = tile.first_lane, tile.first_leaves
     if bounds.leaf_boxes.size:
         for row in range(count):
             for group in range(bounds.branch_boxes.shape[0]):
                 branches = _box_bounds(bounds.branch_boxes, group, tile.box_point, row)
                 store(tile.branch_bounds, (row, group * LANES), branches)
         for row in range(count):
-            choice[row] = _take_least(tile.branch_bounds, row, anything)
+            choice[row] = _take_least(tile.branch_bounds, row)
         for row in range(count):
             leaves = _box_bounds(bounds.leaf_boxes, choice[row], tile.box_point, row)
             store(tile.leaf_bounds, (row, 0), leaves)
+        for rank in range(FIRST_LEAVES):
+            for row in range(count):
+                first_leaves[row, rank] = choice[row] * LANES + _take_least(tile.leaf_bounds, row)
+            for row in range(count):
+                leaf, scores = first_leaves[row, rank], splat(np.float32(np.inf))
+                if rank == 0 or leaf != first_leaves[row, 0]:  # the last branch may have one leaf
+                    scores = _leaf_scores(bounds, leaf, tile.features, row)
+                store(tile.leaf_scores, (row, rank * LANES), scores)
         for row in range(count):
-            choice[row] = choice[row] * LANES + _take_least(tile.leaf_bounds, row, anything)
-        for row in range(count):
-            store(tile.leaf_scores, (row, 0), _leaf_scores(bounds, choice[row], tile.features, row))
-        for row in range(count):
-            choice[row] = choice[row] * LANES + _take_least(tile.leaf_scores, row, anything)
+            place = _take_least(tile.leaf_scores, row)
+            choice[row] = first_leaves[row, place // LANES] * LANES + place % LANES
     else:
         for row in range(count):
-            choice[row] = _take_least(tile.scores, row, anything)
+            choice[row] = _take_least(tile.scores, row)
     for row in range(count):
         tile.first_distance[row] = exact_distance(
             tile, row, prototypes, bounds.members[choice[row]]
@@ -128,48 +136,37 @@ def _guess(tile: Tile, count: int, prototypes: Prototypes, bounds: Bounds) -> No
 
 @inlined
 def _race_through_boxes(
-    race: Race,
-    tile: Tile,
-    row: int,
-    tie: float,
-    prototypes: Prototypes,
-    bounds: Bounds,
-    n_places: int,
+    race: Race, tile: Tile, row: int, prototypes: Prototypes, bounds: Bounds, n_places: int
 ) -> Race:
-    leaf = tile.first_lane[row] // LANES
-    branch = leaf // LANES
-    scores, leaf_bounds = load(tile.leaf_scores, (row, 0)), load(tile.leaf_bounds, (row, 0))
+    for rank in range(FIRST_LEAVES):
+        leaf, scores = tile.first_leaves[row, rank], load(tile.leaf_scores, (row, rank * LANES))
+        race = run_leaf(race, scores, leaf, tile, row, prototypes, bounds, n_places)
+    branch, leaf_bounds = tile.first_leaves[row, 0] // LANES, load(tile.leaf_bounds, (row, 0))
     while True:
-        race = run_leaf(race, scores, leaf, tile, row, tie, prototypes, bounds, n_places)
         while not any_below(leaf_bounds, race.box_limit):
-            branch = _take_least(tile.branch_bounds, row, race.box_limit)
-            if branch < 0:
+            if not any_below(_least(tile.branch_bounds, row), race.box_limit):
                 return race
+            branch = _take_least(tile.branch_bounds, row)
             tile.effort[BRANCHES] += 1
             leaf_bounds = _box_bounds(bounds.leaf_boxes, branch, tile.box_point, row)
         tile.effort[LEAVES] += 1
-        lane = lane_of(leaf_bounds, lowest(leaf_bounds))
+        lane = near_least_lane(leaf_bounds)
         leaf, leaf_bounds = branch * LANES + lane, strike_out(leaf_bounds, lane)
         scores = _leaf_scores(bounds, leaf, tile.features, row)
+        race = run_leaf(race, scores, leaf, tile, row, prototypes, bounds, n_places)
 
 
 @inlined
 def _race_through_scores(
-    race: Race,
-    tile: Tile,
-    row: int,
-    tie: float,
-    prototypes: Prototypes,
-    bounds: Bounds,
-    n_places: int,
+    race: Race, tile: Tile, row: int, prototypes: Prototypes, bounds: Bounds, n_places: int
 ) -> Race:
     if n_places > 1:  # the second-best score sets the limit
-        lane = _take_least(tile.scores, row, race.score_limit)
+        lane = _take_least(tile.scores, row)
         distance = exact_distance(tile, row, prototypes, bounds.members[lane])
-        race = enter(race, bounds.members[lane], distance, tile, row, tie, bounds, n_places)
+        race = enter(race, bounds.members[lane], distance, tile, row, prototypes, bounds, n_places)
     for leaf in range(bounds.leaves.shape[0]):
         scores = load(tile.scores, (row, leaf * LANES))
-        race = run_leaf(race, scores, leaf, tile, row, tie, prototypes, bounds, n_places)
+        race = run_leaf(race, scores, leaf, tile, row, prototypes, bounds, n_places)
     return race
 
 
@@ -182,12 +179,12 @@ def _settle(
     for row in range(errors.size):
         guess, tie = bounds.members[tile.first_lane[row]], prototypes.tie / tile.gap_factor[row]
         race = enter(
-            NO_CONTENDERS, guess, tile.first_distance[row], tile, row, tie, bounds, n_places
+            NO_CONTENDERS, guess, tile.first_distance[row], tile, row, prototypes, bounds, n_places
         )
         if bounds.leaf_boxes.size:
-            race = _race_through_boxes(race, tile, row, tie, prototypes, bounds, n_places)
+            race = _race_through_boxes(race, tile, row, prototypes, bounds, n_places)
         else:
-            race = _race_through_scores(race, tile, row, tie, prototypes, bounds, n_places)
+            race = _race_through_scores(race, tile, row, prototypes, bounds, n_places)
         for place in range(n_places):
             units[row, place], distance = take_winner(tile, race.n_contenders - place, tie)
             if place == 0:

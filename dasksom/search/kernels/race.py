@@ -9,10 +9,9 @@ from dasksom.search.kernels.jit import inlined
 from dasksom.search.kernels.simd import (
     Vector,
     any_below,
-    lane_of,
     load,
-    lowest,
     multiply_add,
+    near_least_lane,
     splat,
     strike_out,
     total,
@@ -44,7 +43,7 @@ def enter(
     distance: float,
     tile: Tile,
     row: int,
-    tie: float,
+    prototypes: Prototypes,
     bounds: Bounds,
     n_places: int,
 ) -> Race:
@@ -52,7 +51,7 @@ def enter(
     tile.contenders[race.n_contenders], tile.distances[race.n_contenders] = unit, distance
     least = min(race.least, distance)
     second_least = min(race.second_least, max(race.least, distance))
-    reach = (least if n_places == 1 else second_least) + tie
+    reach = (least if n_places == 1 else second_least) + prototypes.tie / tile.gap_factor[row]
     score_limit = box_limit = np.float32(np.inf)
     norm = tile.norm[row]
     if norm < np.inf:
@@ -98,20 +97,19 @@ def run_leaf(
     leaf: int,
     tile: Tile,
     row: int,
-    tie: float,
     prototypes: Prototypes,
     bounds: Bounds,
     n_places: int,
 ) -> Race:
     """Measure, best score first, the prototypes of a leaf that can still place."""
     while any_below(scores, race.score_limit):
-        lane = lane_of(scores, lowest(scores))
+        lane = near_least_lane(scores)
         scores = strike_out(scores, lane)
         unit = bounds.members[leaf * LANES + lane]
         if prototypes.rough.size and _surely_beyond(tile, row, prototypes, unit, race.reach):
             continue
         distance = exact_distance(tile, row, prototypes, unit)
-        race = enter(race, unit, distance, tile, row, tie, bounds, n_places)
+        race = enter(race, unit, distance, tile, row, prototypes, bounds, n_places)
     return race
 
 

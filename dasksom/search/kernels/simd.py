@@ -62,10 +62,6 @@ def _greater(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-def _bits(builder: Any, flags: Any) -> Any:
-    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), _INT64)
-
-
 def _fold(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
     while (half := vector.type.count // 2) > 0:
         low, high = (_lane_numbers(range(start, start + half)) for start in (0, half))
@@ -209,21 +205,28 @@ def any_below(typing: Any, vector: Any, limit: Any) -> Any:
     """Tell whether any lane is less than `limit`."""
 
     def emit(builder: Any, vector: Any, limit: Any) -> Any:
-        below = _bits(builder, builder.fcmp_ordered("<", vector, _splat(builder, limit)))
-        return builder.icmp_unsigned("!=", below, _INT64(0))
+        below = builder.fcmp_ordered("<", vector, _splat(builder, limit))
+        bits = builder.bitcast(below, ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(vector, vector.dtype), _from_operands(emit)
 
 
 @intrinsic
-def lane_of(typing: Any, vector: Any, value: Any) -> Any:
-    """Find the first lane that holds `value`; 64 if none does."""
+def near_least_lane(typing: Any, vector: Any) -> Any:
+    """Find the least float32 lane, ignoring the last four bits, which carry the lanes' numbers."""
 
-    def emit(builder: Any, vector: Any, value: Any) -> Any:
-        equal = _bits(builder, builder.fcmp_ordered("==", vector, _splat(builder, value)))
-        return builder.cttz(equal, cgutils.false_bit)
+    def emit(builder: Any, vector: Any) -> Any:
+        # With those bits set, an infinity would turn into NaN.
+        finite = _lesser(builder, vector, _splat(builder, vector.type.element(2.0**127)))
+        bits = builder.bitcast(finite, ir.VectorType(_INT32, LANES))
+        bits = builder.or_(
+            builder.and_(bits, _lane_numbers([-LANES] * LANES)), _lane_numbers(range(LANES))
+        )
+        least = _fold(builder, builder.bitcast(bits, vector.type), _lesser)
+        return builder.zext(builder.and_(builder.bitcast(least, _INT32), _INT32(LANES - 1)), _INT64)
 
-    return types.int64(vector, vector.dtype), _from_operands(emit)
+    return types.int64(VectorType(types.float32)), _from_operands(emit)
 
 
 @intrinsic
