@@ -1,7 +1,6 @@
 """The cases that need other processes: the command line, a cluster, and data beyond the budget."""
 
 import os
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -95,13 +94,12 @@ def large(bench):
     remark = f"{peak}, QE {qe_change:+.2%}, topographic error {te_change:+.4f}"
     yield Row("`--sample auto` on 10 cubes", sampled.seconds, "full fit", full.seconds, 5, remark)
 
-    thrice = store, store, store
-    trained, peak = run("fit", *thrice, "-o", model, *_options(bench, 2))
+    thrice = workloads.repeated(store, bench.folder / "larger.zarr", 3)
+    trained, peak = run("fit", thrice, "-o", model, *_options(bench, 2))
     yield Row("2 epochs on 30 cubes", trained.seconds, "fit on 10 cubes", full.seconds, None, peak)
     for name, arguments in {
-        "predict": ("predict", model, store, "-o", bench.folder / "large-units.zarr"),
-        "stability, 2 runs of 2 epochs,": ("stability", model, *thrice, "--runs", 2),
+        "predict": ("predict", model, thrice, "-o", bench.folder / "large-units.zarr"),
+        "stability, 2 runs of 2 epochs,": ("stability", model, thrice, "--runs", 2),
     }.items():
         finished, peak = run(*arguments)
         yield Row(f"{name} on 30 cubes", finished.seconds, "2 epochs", trained.seconds, None, peak)
-    shutil.rmtree(store)

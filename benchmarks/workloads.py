@@ -1,6 +1,7 @@
 """Large data sets grown from real spectra."""
 
 import os
+import shutil
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -89,4 +90,16 @@ def as_zarr(name, path, scale=1, seed=0):
             shape = (length, *slab.shape[1:])
             store = zarr.create_array(path, shape=shape, chunks=slab.shape, dtype=slab.dtype)
         store[rows] = slab
+    return str(path)
+
+
+def repeated(store, path, times):
+    """Make a store that holds another several times over, from hard links to its chunks."""
+    original = zarr.open_array(store)
+    n_chunks = original.cdata_shape[0]
+    shape = (times * n_chunks * original.chunks[0], *original.shape[1:])
+    zarr.create_array(path, shape=shape, chunks=original.chunks, dtype=original.dtype)
+    for number in range(times * n_chunks):
+        source, target = Path(store, f"c/{number % n_chunks}"), Path(path, f"c/{number}")
+        shutil.copytree(source, target, copy_function=os.link)
     return str(path)
