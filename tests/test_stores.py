@@ -176,6 +176,15 @@ def test_a_chunk_harmed_during_a_fit(tmp_path, monkeypatch, request, scheduler, 
     assert not hasattr(som, "codebook_")
 
 
+@pytest.mark.parametrize("use", ["compute", "persist", "to_zarr"])
+def test_all_variables_of_an_assignment_come_from_one_search(tmp_path, use):
+    reader = LoggedReader(write_store(tmp_path / "cube.zarr", CUBE, (10, 20, 24)), tmp_path / "log")
+    assigned = fit(CUBE).assign(reader.source())
+    options = {"store": tmp_path / "units.zarr", "consolidated": False} if use == "to_zarr" else {}
+    getattr(assigned, use)(**options)
+    assert set(reader.decoded().values()) == {1}
+
+
 def test_values_rewritten_during_a_fit(tmp_path, monkeypatch):
     store = write_store(tmp_path / "cube.zarr", CUBE, (10, 20, 4))
 

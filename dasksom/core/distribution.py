@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 from statistics import NormalDist
 from typing import NamedTuple, TypeAlias
 
@@ -96,10 +97,13 @@ Pool: TypeAlias = tuple[Distribution, ...]
 
 
 def pooled(pools: Sequence[Pool]) -> Pool:
-    """Join pools, merging their summaries if they have grown large."""
-    parts = tuple(part for pool in pools for part in pool)
-    is_large = sum(len(part.keys) for part in parts) > 2 * CAPACITY
-    return (Distribution.merge(parts),) if is_large else parts
+    """Join pools, merging their summaries whenever they grow large, which bounds the memory."""
+    joined: Pool = ()
+    for part in chain.from_iterable(pools):
+        joined = (*joined, part)
+        if sum(len(own.keys) for own in joined) > 2 * CAPACITY:
+            joined = (Distribution.merge(joined),)
+    return joined
 
 
 def huber_weights(errors: Doubles, median: float, mad: float) -> Doubles:

@@ -70,6 +70,16 @@ def reduction(
     return Reduction(name, leaves, others, level[0])
 
 
+class _SharedTask(Task):
+    """A task that Dask may not fuse: it would copy it into each variable of a Dataset."""
+
+    __slots__ = ()
+
+    @property
+    def block_fusion(self) -> bool:
+        return True
+
+
 def lazy_map(
     job: Job,
     function: Callable[[Any], Any],
@@ -92,7 +102,7 @@ def lazy_map(
             (scene, index),
             feeds.given((scene, index)),
         )
-        layer[name, *index] = Task((name, *index), map_block, *arguments)
+        layer[name, *index] = _SharedTask((name, *index), map_block, *arguments)
     inputs: list[Any] = list(feeds.nodes[scene].values())
     shared = HighLevelGraph.from_collections(name, layer, inputs)
 

@@ -19,6 +19,7 @@ from dasksom.model.inputs import IVAR, POSITION, SAMPLE_WEIGHT, UNLAYERED, Input
 from dasksom.model.recipe import Layer, Recipe
 from dasksom.model.running import Running
 from dasksom.model.settings import Settings
+from dasksom.search.spectra import stored_type
 from dasksom.training import start
 from dasksom.training.census import Count
 from dasksom.training.checkpoint import Checkpoint
@@ -67,8 +68,13 @@ class Order:
         is_plain = not any(layer.preprocess for layer in recipe.layers) and all(
             (source.encoding.scale, source.encoding.offset) == (1, 0) for source in sources
         )
-        with_gaps = np.result_type(np.float32, *(source.data.dtype for source in sources))
-        return (with_gaps.itemsize if is_plain else 8) + 8 * recipe.uses_ivar
+        types = [source.data.dtype for source in sources]
+        has_nodata = any(source.encoding.nodata or np.ma.isMA(source.data) for source in sources)
+        if has_nodata or recipe.uses_ivar or len(recipe.layers) > 1:
+            types.append(np.float32)
+        return (
+            stored_type(np.result_type(*types)).itemsize if is_plain else 8
+        ) + 8 * recipe.uses_ivar
 
 
 @contextmanager
