@@ -1,6 +1,8 @@
 """What training asks of the engine, from the shapes alone."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from dasksom.core.distribution import CAPACITY
 from dasksom.core.grid import default_n_units
@@ -28,14 +30,14 @@ class Workload(NamedTuple):
 
     Attributes
     ----------
-    sample_itemsize : int
-        The bytes of one value in a sample.
+    value_type : numpy.dtype
+        What holds the preprocessed values; an integer type only if none can be missing.
     """
 
     settings: Settings
     recipe: Recipe
     n_rows: int
-    sample_itemsize: int = 8
+    value_type: np.dtype[Any] = np.dtype(np.float64)
 
     @property
     def n_units(self) -> int:
@@ -61,7 +63,9 @@ class Workload(NamedTuple):
         return Demand(
             footprint=self._footprint(runs_at_once, runs),
             task_spectra=TASK_SPECTRA_PER_UNIT * self.n_units,
-            bytes_per_value=self.recipe.bytes_per_value,
+            bytes_per_value=self.recipe.bytes_per_value
+            if self.value_type.kind == "f"
+            else 2 * self.value_type.itemsize,
             notes_bytes=12 * self.n_rows * runs_at_once * self.settings.robust,
             n_passes=self.n_passes,
         )
@@ -77,7 +81,8 @@ class Workload(NamedTuple):
         partial = max(runs_at_once * max(2 * codebook, start, errors * settings.robust), errors)
         smoothing = 3 * 8 * max(settings.grid or (0,)) ** 2 + 400 * self.n_units
         kept = 2 * runs * codebook * (1 + settings.record_prototypes * settings.epochs)
-        sample = _SAMPLE_COPIES * (self.sample_size or 0) * (n_channels * self.sample_itemsize + 48)
+        row = n_channels * (self.value_type.itemsize + 8 * self.recipe.uses_ivar) + 48
+        sample = _SAMPLE_COPIES * (self.sample_size or 0) * row
         indexes = runs_at_once * (2 * codebook + start) + 3 * codebook  # and building one
         return Footprint(
             shared=kept + smoothing + indexes + int(sample),

@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-import dask
 import numpy as np
 
 from dasksom.core.randomness import Purpose, derive_seed
@@ -60,21 +59,22 @@ class Order:
         layer_shares(recipe, self.settings, self.target_weight)
         if not isinstance(self.settings.init, str):
             start.check_given_shape(self.settings.init, self.settings.given_grid(), recipe)
-        return Workload(self.settings, recipe, self.inputs.n_rows, self._sample_itemsize(recipe))
+        return Workload(self.settings, recipe, self.inputs.n_rows, self._value_type(recipe))
 
-    def _sample_itemsize(self, recipe: Recipe) -> int:
+    def _value_type(self, recipe: Recipe) -> np.dtype[Any]:
         """Values stay as they are stored, or take NaN for gaps, unless they have to be computed."""
         sources = [source for scene in self.inputs.scenes for source in scene.layers.values()]
-        is_plain = not any(layer.preprocess for layer in recipe.layers) and all(
-            (source.encoding.scale, source.encoding.offset) == (1, 0) for source in sources
-        )
+        is_computed = any(layer.preprocess for layer in recipe.layers)
+        if is_computed or any(source.encoding.rescales for source in sources):
+            return np.dtype(np.float64)
         types = [source.data.dtype for source in sources]
-        has_nodata = any(source.encoding.nodata or np.ma.isMA(source.data) for source in sources)
+        has_nodata = any(
+            source.encoding.nodata or source.bad_bands.any() or np.ma.isMA(source.data)
+            for source in sources
+        )
         if has_nodata or recipe.uses_ivar or len(recipe.layers) > 1:
             types.append(np.float32)
-        return (
-            stored_type(np.result_type(*types)).itemsize if is_plain else 8
-        ) + 8 * recipe.uses_ivar
+        return stored_type(np.result_type(*types))
 
 
 @contextmanager
@@ -140,7 +140,7 @@ def _identity(order: Order) -> dict[str, Any]:
 
 def _fingerprint(survey: Survey) -> str:
     kept = [layer.kept for layer in survey.recipe.layers]
-    return f"{survey.census.checksum:x}-{_digest([survey.tally, *kept])}"
+    return f"{survey.census.checksum:x}-{_digest([survey.tally, *kept])}-{survey.recipe.spans}"
 
 
 def _digest(arrays: Sequence[Any]) -> str:
@@ -180,7 +180,5 @@ def _held_in_memory(drawn: Drawn, workload: Workload, threads: int) -> Iterator[
     layer = Layer(UNLAYERED, Channels("band", n_channels), np.ones(n_channels, bool))
     recipe = Recipe((layer,), max_missing=1.0, skip_flat=False, uses_ivar=inputs.has_ivar)
     # The job's own plan has made room for the sample and for these passes.
-    with dask.config.set(scheduler="threads", num_workers=threads):
-        engine = Running().engine(inputs, recipe, workload.demand(), Progress())
-    with engine:
+    with Running(threads=threads).engine(inputs, recipe, workload.demand(), Progress()) as engine:
         yield Data(engine, engine.reduce(Count()))
