@@ -45,7 +45,10 @@ def main(args: Sequence[str] | None = None) -> int:
     except Stopped as stop:
         complain(f"Stopped by {signal.Signals(stop.signal).name}. {stop.advice}")
         return 128 + stop.signal
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename:  # such as a folder that is closed to us
+            complain(f"Error: {error.filename} cannot be used: {error.strerror}.")
+            return BAD_INPUT
         complain(*traceback.format_exc().splitlines())
         return 1
 

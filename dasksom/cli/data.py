@@ -1,7 +1,7 @@
 """The options that say how to read the spectra, and what goes with them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
@@ -122,13 +122,14 @@ class Data(Reading):
 
     def locate(self, inputs: Sequence[str] | None) -> Located:
         """Find the scenes, which is quick, unlike opening a large table."""
+        from dasksom.io.formats import without_envi_twins
         from dasksom.io.opening import is_scene_list, scenes_of
         from dasksom.model.inputs import UNLAYERED
 
         if bool(inputs) == bool(self.layers):
             raise DasksomError("Give the spectra either as INPUT or as --layer NAME=PATH.")
         paths = {name: [path] for name, path in self.layers.items()}
-        paths = paths or {UNLAYERED: _without_envi_twins(inputs or ())}
+        paths = paths or {UNLAYERED: without_envi_twins(inputs or ())}
         return Located(
             {name: scenes_of(own, self.request()) for name, own in paths.items()},
             is_list=any(len(own) > 1 or is_scene_list(own[0]) for own in paths.values()),
@@ -154,6 +155,14 @@ class Data(Reading):
             for what, texts in self._beside().items()
         }
         return Opened(X.get(UNLAYERED, X), beside, layers[first], is_list)
+
+    def open_side_values(self, what: str, text: str, spectra: Opened) -> Any:
+        """Open a class or a number for each spectrum, under the name that was typed."""
+        from dasksom.io.location import display_name
+
+        opened = _open_beside(what, [text], spectra.scenes, self.request())
+        named = [replace(source, name=display_name(text)) for source in opened]
+        return named if spectra.is_list else named[0]
 
     def _beside(self) -> dict[str, list[str]]:
         names = ("mask", "ivar", "sample_weight")
@@ -183,12 +192,3 @@ def _open_beside(
         open_aligned(text, scene, per_channel=what == "ivar", what=what, request=request)
         for text, scene in zip(texts * (len(scenes) // len(texts)), scenes, strict=True)
     ]
-
-
-def _without_envi_twins(paths: Sequence[str]) -> list[str]:
-    """Keep one of a header and its data file, which a shell's ``*`` lists both."""
-    from dasksom.io.formats.envi import DATA_SUFFIXES
-
-    stems = [path[: -len(".hdr")] for path in paths if path.lower().endswith(".hdr")]
-    twins = {stem + suffix for stem in stems for suffix in DATA_SUFFIXES}
-    return [path for path in paths if path not in twins]

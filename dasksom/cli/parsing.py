@@ -56,8 +56,8 @@ def ends(text: str | None) -> Any:
 
 
 def sample(text: str) -> Any:
-    """Read a row number, a pixel such as ``12:40``, or else a name."""
-    if not re.fullmatch(r"\d+(:\d+)*", text):
+    """Read a row number, a pixel such as ``12:40``, or else a name, which ``007`` is."""
+    if not re.fullmatch(r"0|[1-9]\d*|\d+(:\d+)+", text):
         return text
     return tuple(map(int, text.split(":"))) if ":" in text else int(text)
 

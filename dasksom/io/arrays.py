@@ -17,7 +17,7 @@ from dasksom.io.conventions import encoding_from, source_coords
 from dasksom.io.lazy import recover
 from dasksom.io.location import reading
 from dasksom.io.raw import RawReader
-from dasksom.io.regions import whole
+from dasksom.io.regions import as_stored, whole
 from dasksom.io.request import Request
 from dasksom.io.source import Reader, Region, Source, StoredArray
 
@@ -37,7 +37,7 @@ class VariableReader(Reader):
 
     def read(self, region: Region) -> NDArray[Any]:
         """Return the variable's values in `region`."""
-        wanted = tuple(region[self.axes.index(axis)] for axis in range(len(region)))
+        wanted = as_stored(region, self.axes)
         with reading(str(self.variable.encoding.get("source", "The DataArray's file"))):
             return self.variable[wanted].to_numpy().transpose(self.axes)
 

@@ -129,6 +129,12 @@ def choose_variable(
     raise DasksomError(f"{name} {problem}.{remedy}")
 
 
+def refuse_variable(request: Request, name: str) -> None:
+    """Refuse a name where there is one array, lest the spectra be taken for a misspelt `ivar`."""
+    if request.variable is not None:
+        raise DasksomError(f"{name} holds a single array, and none named {request.variable!r}.")
+
+
 def choose_spectra(
     shapes: Mapping[str, Sequence[int]],
     dims: Mapping[str, Sequence[Hashable]],

@@ -10,6 +10,9 @@ import xarray as xr
 from dasksom.core.encoding import Encoding
 from dasksom.io.choosing import names_wavelengths
 
+LEAST_SENTINEL = 999
+"""A storage format's fill value of this magnitude is nobody's measurement, so it is no-data."""
+
 _NODATA_ATTRIBUTES = ("_FillValue", "missing_value", "nodata", "data_ignore_value")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dasksom.core.encoding import Encoding
+from dasksom.core.errors import DasksomError
 from dasksom.io.regions import chunks_of, grow, read_region
 from dasksom.io.source import Reader, Source, StoredArray
 
@@ -96,8 +97,19 @@ def _from_view(view: SlicedView, chunks: tuple[int, ...]) -> da.Array:
 
 def unmasked(array: da.Array) -> da.Array:
     """Return `array` in a form that a file can hold: masked values become NaN."""
-    if not isinstance(array._meta, np.ma.MaskedArray):
-        return array
-    meta = np.empty((0,) * array.ndim, Encoding().decoded_dtype(array.dtype))
-    filled: da.Array = array.map_blocks(Encoding().decode, meta=meta)
+    is_declared = isinstance(array._meta, np.ma.MaskedArray)
+    dtype = Encoding().decoded_dtype(array.dtype) if is_declared else array.dtype
+    filled: da.Array = array.map_blocks(_filled, dtype, meta=np.empty((0,) * array.ndim, dtype))
     return filled
+
+
+def _filled(block: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Dask's type of block is only a guess: those of a netCDF4 variable are masked unannounced."""
+    if not np.ma.is_masked(block):
+        return np.asarray(block, dtype)
+    if dtype.kind != "f":
+        raise DasksomError(
+            f"The Dask array has masked {dtype} values, but does not declare that it is masked. "
+            "Convert it with X.astype(float)."
+        )
+    return np.asarray(np.ma.filled(block.astype(dtype), np.nan))

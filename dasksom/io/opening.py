@@ -15,7 +15,7 @@ import zarr
 from dasksom.core.errors import DasksomError
 from dasksom.io.arrays import from_array, from_data_array, from_dataset
 from dasksom.io.choosing import too_few_axes
-from dasksom.io.formats import open_path
+from dasksom.io.formats import open_path, without_envi_twins
 from dasksom.io.formats.zarr import from_zarr
 from dasksom.io.frames import from_frame
 from dasksom.io.lazy import lazy_decoded
@@ -104,13 +104,7 @@ def scenes_of(X: Any, request: Request) -> list[Any]:
         found = sorted(system.glob(inner))
     if not found:
         raise DasksomError(f"No file matches {display_name(pattern)}.")
-    # An ENVI header and its data file are one scene.
-    headed = {path.removesuffix(".hdr") for path in found if path.endswith(".hdr")}
-    kept = [
-        path
-        for path in found
-        if path.endswith(".hdr") or not headed & {path, path.rpartition(".")[0]}
-    ]
+    kept = without_envi_twins(found)
     return [system.unstrip_protocol(path) for path in kept] if is_url(pattern) else kept
 
 

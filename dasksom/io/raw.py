@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from dasksom.core.errors import DasksomError
 from dasksom.io.location import StorageOptions, display_name, filesystem, is_url, open_file, reading
+from dasksom.io.regions import as_stored
 from dasksom.io.source import Reader, Region
 
 # Skipping fewer bytes than this costs more than reading them.
@@ -56,7 +57,7 @@ class RawReader(Reader):
 
     def read(self, region: Region) -> NDArray[Any]:
         """Return the stored values in `region`, in the file's memory and byte order."""
-        wanted = tuple(region[self.axes.index(axis)] for axis in range(len(region)))
+        wanted = as_stored(region, self.axes)
         run_axis = self._run_axis(wanted)
         whole = tuple(slice(0, size) for size in self.stored_shape)
         covered = wanted[: run_axis + 1] + whole[run_axis + 1 :]

@@ -3,13 +3,15 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
 from dasksom.io.source import Reader, Region, StoredArray
+
+T = TypeVar("T")
 
 
 def whole(shape: Sequence[int]) -> Region:
@@ -68,3 +70,8 @@ def read_region(data: StoredArray, region: Region) -> NDArray[Any]:
         return data.read(region)
     part = data[region]
     return np.asanyarray(part.compute(scheduler="sync") if isinstance(part, da.Array) else part)
+
+
+def as_stored(presented: Sequence[T], axes: Sequence[int]) -> tuple[T, ...]:
+    """Put a region or an index back in a file's order; `axes` are its axes as presented."""
+    return tuple(presented[axes.index(axis)] for axis in range(len(axes)))

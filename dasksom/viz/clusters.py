@@ -9,9 +9,10 @@ from matplotlib.patches import Patch
 from dasksom.analysis.clustering import cluster
 from dasksom.core.arrays import Doubles, Integers
 from dasksom.core.errors import DasksomError
+from dasksom.core.palette import category_colors
 from dasksom.model.trained import TrainedMap
 from dasksom.viz import figures, lattice
-from dasksom.viz.colors import INK, category_colors
+from dasksom.viz.colors import INK
 
 
 class Clusters(NamedTuple):

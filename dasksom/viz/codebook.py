@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 
 from dasksom.core.arrays import Doubles, Integers
 from dasksom.core.errors import DasksomError
+from dasksom.core.palette import category_colors
 from dasksom.model.trained import TrainedMap
 from dasksom.viz import figures, lattice
 from dasksom.viz.axis import SpectralAxis, spectral_axes
-from dasksom.viz.colors import category_colors
 from dasksom.viz.layers import values_layer
 
 N_DEFAULT = 6

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import LogNorm, Normalize, to_rgba_array
+from matplotlib.colors import LogNorm, Normalize
 from numpy.typing import NDArray
 
 from dasksom.core.arrays import Doubles
@@ -12,14 +12,6 @@ from dasksom.core.grid import Grid
 
 INK, MUTED, FAINT, ACCENT, ALERT = "#222222", "#8a8a8a", "#d9d9d9", "#0072b2", "#d55e00"
 COUNTS, DISTANCES, ERRORS, VALUES = "viridis", "cividis", "plasma", "viridis"
-
-# Okabe and Ito's palette, then colours from Paul Tol's.
-_CATEGORIES = to_rgba_array(
-    [
-        *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9"),
-        *("#d55e00", "#f0e442", "#332288", "#882255", "#999933"),
-    ]
-)[:, :3]
 
 # In Oklab. One side of the map runs from blue to yellow and the other from dark to light, which
 # are the two directions that remain without red or green cones.
@@ -64,13 +56,6 @@ class Scale(NamedTuple):
     def colors(self, values: NDArray[Any]) -> Doubles:
         """Return the RGB colour of each value."""
         return np.asarray(colormaps[self.cmap](self.norm(values)))[..., :3]
-
-
-def category_colors(n: int) -> Doubles:
-    """Return (n, 3) distinct colours: ten pure ones, then paler and darker ones."""
-    return np.resize(
-        np.concatenate([_CATEGORIES, 0.6 + 0.4 * _CATEGORIES, 0.5 * _CATEGORIES]), (n, 3)
-    )
 
 
 def unit_colors(grid: Grid) -> Doubles:

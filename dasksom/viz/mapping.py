@@ -19,6 +19,7 @@ from dasksom.analysis.summaries import summarize
 from dasksom.core.arrays import Doubles, Flags, Integers
 from dasksom.core.errors import DasksomError
 from dasksom.core.grid import Grid
+from dasksom.core.palette import category_colors
 from dasksom.viz import colors, figures, lattice
 from dasksom.viz.colors import Scale
 from dasksom.viz.layers import counts_layer, values_layer
@@ -44,7 +45,7 @@ class _Classes(NamedTuple):
         n_own = len(totals) if len(totals) <= MAX_CLASSES else MAX_CLASSES - 1
         own = np.sort(np.argsort(-totals, kind="stable")[:n_own])
         values = summary["class"].to_numpy()[own].tolist()
-        labels, palette = list(map(figures.plain, values)), colors.category_colors(n_own)
+        labels, palette = list(map(figures.plain, values)), category_colors(n_own)
         if n_own == len(totals):
             return _Classes(values, shares, labels, palette)
         return _Classes(

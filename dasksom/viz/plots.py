@@ -14,6 +14,7 @@ from dasksom.analysis.mapper import Mapper
 from dasksom.analysis.summaries import summarize
 from dasksom.core.arrays import Doubles
 from dasksom.core.errors import DasksomError
+from dasksom.io.source import Source
 from dasksom.model.inputs import Inputs
 from dasksom.model.running import Running
 from dasksom.model.trained import TrainedMap
@@ -263,5 +264,7 @@ def _as_table(spectra: Any) -> Any:
 
 def _name_of(values: Any) -> str:
     """Name side values for a legend. A Dask array's name is only a token."""
-    name = values.name if isinstance(values, xr.DataArray | pd.Series) else values
+    if isinstance(values, list) and values and isinstance(values[0], Source):
+        values = values[0]
+    name = values.name if isinstance(values, xr.DataArray | pd.Series | Source) else values
     return figures.plain(name) if isinstance(name, str) else ""

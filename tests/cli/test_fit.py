@@ -4,11 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import zarr
 
 import dasksom
 from dasksom.cli.computing import Computing
 from dasksom.cli.data import Reading
 from dasksom.cli.training import Training
+from dasksom.io.georeference import open_raster
 from dasksom.io.request import Request
 from dasksom.model.settings import Settings
 from dasksom.training import estimate
@@ -148,3 +150,21 @@ def test_a_dry_run_finds_the_few_usable_blocks_and_advises_a_sample(shell, monke
     monkeypatch.setattr(estimate._Pace, "seconds", lambda _, workload, __: 1e3 * workload.n_passes)
     assert "--sample auto" in shell.ok("fit big.npy --grid 4x3 --dry-run").out
     assert "--sample auto" not in shell.ok("fit big.npy --grid 4x3 --dry-run --sample auto").out
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.csv", "a.zarr", "a.tif", "a.img"])
+def test_a_misspelt_ivar_is_not_the_spectra_themselves(shell, name):
+    cube = np.random.default_rng(0).random((5, 6, 7))
+    np.save("a.npy", cube)
+    np.savetxt("a.csv", cube[0], delimiter=",")
+    zarr.save_array("a.zarr", cube)
+    if driver := {"a.tif": "GTiff", "a.img": "ENVI"}.get(name):
+        with open_raster(
+            name, mode="w", driver=driver, height=5, width=6, count=7, dtype="float64"
+        ) as f:
+            f.write(np.moveaxis(cube, -1, 0))
+    assert "named 'STAT'" in shell.refused(f"fit {name} --ivar STAT -o map.som {SMALL}")
+
+
+def test_a_path_that_the_system_refuses(shell, scene):
+    assert "too long" in shell.refused("fit scene.zarr -o", "a" * 300)

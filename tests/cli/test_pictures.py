@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -70,3 +71,19 @@ def test_the_demo_spares_files_that_are_not_its_own(shell, scene):
 def test_minerals_absorb_where_they_should(mineral, band):
     window = (WAVELENGTHS >= 2050) & (WAVELENGTHS <= 2400)
     assert WAVELENGTHS[window][np.argmin(reflectance(mineral)[window])] == band
+
+
+@pytest.mark.parametrize("what", ["mapping --values", "fingerprint --groups"])
+def test_side_values_are_read_with_the_storage_options(shell, som, table, what):
+    np.save("classes.npy", np.arange(len(table)) % 2 + 4711)
+    shutil.make_archive("side", "zip", base_dir="classes.npy")
+    options = f"--storage-option fo={Path('side.zip').absolute()}"
+    shell.ok(f"plot map.som {what} zip://classes.npy table.csv {options} -o figure.svg")
+    assert "4712" in Path("figure.svg").read_text(encoding="utf-8")
+
+
+def test_a_sample_with_a_leading_zero_is_a_name(shell, som, table):
+    table["name"] = [f"{number:03}" for number in reversed(range(len(table)))]
+    table.to_csv("table.csv", index=False)
+    shell.ok("plot map.som fingerprint table.csv --samples 007 -o figure.svg")
+    assert "<!-- 007 -->" in Path("figure.svg").read_text(encoding="utf-8")

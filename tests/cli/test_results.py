@@ -109,3 +109,10 @@ def test_info_shows_what_was_understood(shell, scene, table):
     assert "1: 450" in shell.ok("info b.zarr").out
     assert {"name", "site"} <= set(shell.json("info table.csv")["side_columns"])
     assert len(shell.json("info *.zarr")["scenes"]) == 2
+
+
+def test_a_library_spares_the_header_of_a_cube(shell, som):
+    Path("cube.hdr").write_text("ENVI\nfile type = ENVI Standard\n")
+    assert "another file" in shell.refused("export map.som -o cube.sli --overwrite")
+    for _ in range(2):
+        shell.ok("export map.som -o own.sli --overwrite")

@@ -13,7 +13,7 @@ from hypothesis.extra import numpy as npst
 from dasksom.core.errors import DasksomError
 from dasksom.io import arrays
 from dasksom.io.aligning import open_aligned
-from dasksom.io.opening import is_scene_list, open_sources, open_spectra
+from dasksom.io.opening import is_scene_list, open_sources, open_spectra, scenes_of
 from dasksom.io.raw import RawReader
 from dasksom.io.regions import read_region, whole
 from dasksom.io.request import Request
@@ -251,3 +251,10 @@ def test_ivar_is_laid_out_like_the_spectra():
 def test_misaligned_values_are_refused(value, message):
     with pytest.raises(DasksomError, match=f"mask.*{message}"):
         aligned(value, source_of(SCENE))
+
+
+def test_a_glob_lists_an_envi_pair_once_and_keeps_its_namesakes(tmp_path):
+    scenes = ["A.HDR", "b.hdr", "b.tif", "c.bil.hdr", "d.hdr"]
+    for name in (*scenes, "A.IMG", "b", "c.bil", "d.sli"):
+        (tmp_path / name).touch()
+    assert scenes_of(tmp_path / "*", Request()) == [str(tmp_path / name) for name in scenes]

@@ -17,6 +17,7 @@ from dasksom.io import atomic
 from dasksom.io.atomic import check_output, replacing_file, replacing_folder
 from dasksom.io.source import Source
 from dasksom.io.writers import blocks, check_result, write_prototypes, write_result
+from dasksom.viz.clusters import Clusters
 
 UNIT = np.arange(-1, 62, dtype="i4").reshape(7, 9)
 EXPECTED = {
@@ -107,7 +108,18 @@ def test_a_geotiff_lies_where_its_input_does(tmp_path, transform):
         np.testing.assert_array_equal(
             image.read(1, masked=True).astype(int).filled(-1), EXPECTED["cluster"]
         )
-        assert len({image.colormap(1)[label] for label in range(3)}) == 3
+        colours = [image.colormap(1)[label][:3] for label in range(3)]
+    np.testing.assert_allclose(colours, 255 * Clusters(np.arange(3), list("abc")).colors)
+
+
+def test_an_earlier_image_s_overviews_go_with_it(tmp_path):
+    write_result(result(), tmp_path / "a.tif", overwrite=False)
+    with rasterio.Env(TIFF_USE_OVR=True), rasterio.open(tmp_path / "a.tif", "r+") as image:
+        image.build_overviews([2])
+    assert (tmp_path / "a.tif.ovr").exists()
+    write_result(result(), tmp_path / "a.tif", overwrite=True)
+    with rasterio.open(tmp_path / "a.tif") as image:
+        assert not image.overviews(1)
 
 
 def test_a_cropped_scene_gets_its_own_transform(tmp_path):

@@ -143,3 +143,15 @@ def test_a_chunk_beyond_the_budget_is_refused(tmp_path):
     with pytest.raises(DasksomError, match=r"40,000.0 MB.*--memory 1\d{5}MB"):
         convert(source_of(tmp_path / "a.zarr"), tmp_path / "b.zarr", overwrite=False, memory=10**10)
     assert [path.name for path in tmp_path.iterdir()] == ["a.zarr"]
+
+
+def test_a_mask_that_dask_does_not_know_of_is_kept(tmp_path):
+    def unannounced(values):
+        lazy = da.from_array(values, (13, 10, 1))
+        return lazy.map_blocks(np.ma.masked_less, 500, meta=values[:0, :0, :0])
+
+    staged = stage(unannounced(CUBE).astype(float), (2, 10), tmp_path, threads=2)
+    expected = np.where(CUBE < 500, np.nan, CUBE)
+    np.testing.assert_array_equal(staged.read(whole(CUBE.shape)), expected)
+    with pytest.raises(DasksomError, match="masked int16"):
+        stage(unannounced(CUBE), (2, 10), tmp_path, threads=2)

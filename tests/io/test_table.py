@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dasksom
 from dasksom.core.errors import DasksomError
-from dasksom.io.formats import table
+from dasksom.io.formats import open_path, table
 from dasksom.io.request import Request
 from dasksom.io.source import Reader
 
@@ -171,6 +171,11 @@ def workbook(path, **sheets):
 def test_a_workbook_reads_like_text(tmp_path, rows):
     path = workbook(tmp_path / "table.xlsx", notes=[["Scans", 32]], spectra=rows, empty=[])
     assert_is_the_table(table.open_source(path, Request()))
+
+
+def test_a_workbook_with_macros_opens(tmp_path):
+    path = workbook(tmp_path / "table.xlsm", spectra=cells(float))
+    assert_is_the_table(open_path(str(path), Request()))
 
 
 def test_several_sheets_of_spectra_are_listed(tmp_path):

@@ -18,8 +18,9 @@ from scipy.spatial.distance import cdist
 import dasksom
 from dasksom import SOM, DasksomError
 from dasksom.core.grid import Grid
+from dasksom.core.palette import category_colors
 from dasksom.viz import lattice
-from dasksom.viz.colors import category_colors, unit_colors
+from dasksom.viz.colors import unit_colors
 
 GRIDS = [
     Grid(*shape, topology, toroidal)

@@ -102,6 +102,8 @@ def plot(
         if has_spectra:
             spectra = data.open(data.locate(inputs), som.band_dim)
             keywords |= {"X": spectra.X, **spectra.beside}
+            for what in keywords.keys() & {"values", "groups"}:
+                keywords[what] = data.open_side_values(what, keywords[what], spectra)
         if details.show == "stability":
             keywords["stability"] = stability(som, spectra.X, **spectra.beside)
         save_figure(partial(draw, **keywords), output)

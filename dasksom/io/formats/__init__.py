@@ -1,6 +1,7 @@
 """One module a file format, each with ``open_source(path, request) -> Source``."""
 
 import importlib
+from collections.abc import Sequence
 
 from dasksom.core.errors import DasksomError
 from dasksom.io.location import ZARR_MARKERS, as_folder, display_name, exists, suffix_of
@@ -18,7 +19,7 @@ SUFFIXES = {
     "netcdf": (".nc", ".nc4"),
     "fits": (".fits", ".fit", ".fts", ".fz", ".fits.gz"),
     "matlab": (".mat",),
-    "table": (".csv", ".tsv", ".txt", ".xlsx"),
+    "table": (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"),
 }
 
 
@@ -32,9 +33,8 @@ def open_path(path: str, request: Request) -> Source:
 def format_of(path: str, request: Request) -> str:
     """Name the format of `path`: by its suffix, else by the files in or beside it."""
     suffix, options = suffix_of(path), request.storage_options
-    for module, suffixes in SUFFIXES.items():
-        if display_name(path).lower().endswith(suffixes):
-            return module
+    if module := _format_by_suffix(path):
+        return module
     path, options = as_folder(path, options)
     if any(exists(f"{path}/{marker}", options) for marker in ZARR_MARKERS):
         return "zarr"
@@ -50,3 +50,20 @@ def format_of(path: str, request: Request) -> str:
         f"The format of {display_name(path)} is unknown. Give a Zarr store, an ENVI file with its "
         f".hdr beside it, or a file that ends in one of {known}."
     )
+
+
+def without_envi_twins(paths: Sequence[str]) -> list[str]:
+    """Let an ENVI header stand for its data file, since a ``*`` lists both."""
+    stems = {path[: -len(".hdr")] for path in paths if path.lower().endswith(".hdr")}
+    return [
+        path
+        for path in paths
+        if suffix_of(path) == ".hdr"
+        or _format_by_suffix(path) not in (None, "envi")
+        or not stems & {path, path[: len(path) - len(suffix_of(path))]}
+    ]
+
+
+def _format_by_suffix(path: str) -> str | None:
+    name = display_name(path).lower()
+    return next((module for module, own in SUFFIXES.items() if name.endswith(own)), None)

@@ -10,14 +10,12 @@ from numpy.typing import NDArray
 
 from dasksom.core.encoding import Encoding
 from dasksom.core.errors import DasksomError
-from dasksom.io.conventions import encoding_from
+from dasksom.io.conventions import LEAST_SENTINEL, encoding_from
 from dasksom.io.extras import require
 from dasksom.io.location import StorageOptions, display_name, is_url, open_file, reading
 from dasksom.io.raw import RawReader
-from dasksom.io.regions import extent, overlap, touched
+from dasksom.io.regions import as_stored, extent, overlap, touched
 from dasksom.io.source import Reader, Region
-
-LEAST_SENTINEL = 999
 
 
 @contextmanager
@@ -96,11 +94,12 @@ class Hdf5Reader(Reader):
         """Return the stored values in `region`, in the file's memory and byte order."""
         # A plain chunk that does not fit the cache is read a row at a time, far more slowly.
         one_chunk = math.prod(self.chunks) * self.dtype.itemsize
+        wanted = as_stored(region, self.axes)
         with open_hdf5(self.path, self.storage_options, chunk_cache=one_chunk) as file:
             try:
-                values: NDArray[Any] = file[self.key][self._as_stored(region)]
+                values: NDArray[Any] = file[self.key][wanted]
             except OSError as error:
-                place = ", ".join(f"{part.start}:{part.stop}" for part in self._as_stored(region))
+                place = ", ".join(f"{part.start}:{part.stop}" for part in wanted)
                 raise DasksomError(
                     f"{display_name(self.path)} is damaged or unreadable in {self.key}[{place}]. "
                     "Copy or export it again."
@@ -116,10 +115,7 @@ class Hdf5Reader(Reader):
         with open_hdf5(self.path, self.storage_options) as file:
             dataset = file[self.key]
             for index in touched(spectra, self.chunks):
-                corner = self._as_stored(tuple(np.multiply(index, self.chunks).tolist()))
+                corner = as_stored(np.multiply(index, self.chunks).tolist(), self.axes)
                 if dataset.id.get_chunk_info_by_coord(corner).size:
                     flags[overlap(spectra, index, self.chunks)[0][:-1]] = False
         return flags
-
-    def _as_stored(self, presented: tuple[Any, ...]) -> tuple[Any, ...]:
-        return tuple(presented[self.axes.index(axis)] for axis in range(len(self.axes)))

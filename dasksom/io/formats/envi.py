@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from dasksom.core.encoding import Encoding
 from dasksom.core.errors import DasksomError
-from dasksom.io.choosing import default_dims
+from dasksom.io.choosing import default_dims, refuse_variable
 from dasksom.io.extras import require
 from dasksom.io.formats._bands import band_name_coord, one_or_each, wavelength_coord
 from dasksom.io.georeference import map_info_coords
@@ -97,6 +97,7 @@ class Header:
 
 def open_source(path: str, request: Request) -> Source:
     """Open a cube or a library, given its header or its data file."""
+    refuse_variable(request, display_name(path))
     given_header = suffix_of(path) == ".hdr"
     header = _read_header(path if given_header else _header_path(path, request), request)
     data_path = _data_path(path, request) if given_header else path

@@ -130,7 +130,7 @@ def _open_page(path: str, page: int, storage_options: StorageOptions) -> Iterato
 def _choose_pages(path: str, request: Request) -> list[int]:
     with _open_page(path, 1, request.storage_options) as first:
         numbers = sorted(int(name.split(":")[1]) for name in first.subdatasets) or [1]
-    if len(numbers) == 1:
+    if len(numbers) == 1 and request.variable is None:
         return numbers
     shapes, types = {}, set()
     for number in numbers:

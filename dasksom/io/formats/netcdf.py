@@ -20,6 +20,7 @@ from dasksom.io.formats._bundle import likeliest_by_name
 from dasksom.io.formats._hdf5_storage import dataset_encoding, dataset_reader, open_hdf5
 from dasksom.io.lazy import lazy_stored
 from dasksom.io.location import display_name, is_url, open_file, reading
+from dasksom.io.regions import as_stored
 from dasksom.io.request import Request
 from dasksom.io.source import Reader, Region, Source
 
@@ -45,7 +46,7 @@ class ClassicReader(Reader):
 
     def read(self, region: Region) -> NDArray[Any]:
         """Return the stored values in `region`."""
-        wanted = tuple(region[self.axes.index(axis)] for axis in range(len(region)))
+        wanted = as_stored(region, self.axes)
         with reading(self.path), scipy.io.netcdf_file(self.path, mmap=True) as file:
             values: NDArray[Any] = file.variables[self.key].data[wanted].astype(self.dtype)
         return values.transpose(self.axes)

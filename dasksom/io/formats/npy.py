@@ -1,9 +1,11 @@
 """NumPy's .npy files."""
 
+from typing import IO, Any
+
 import numpy as np
 
 from dasksom.core.errors import DasksomError
-from dasksom.io.choosing import default_dims, spectral_axis, spectral_last
+from dasksom.io.choosing import default_dims, refuse_variable, spectral_axis, spectral_last
 from dasksom.io.location import display_name, open_file
 from dasksom.io.raw import RawReader
 from dasksom.io.request import Request
@@ -12,10 +14,9 @@ from dasksom.io.source import Source
 
 def open_source(path: str, request: Request) -> Source:
     """Open a .npy file without loading it."""
-    name, npy = display_name(path), np.lib.format
+    name = display_name(path)
+    refuse_variable(request, name)
     with open_file(path, request.storage_options) as file:
-        is_first_version = npy.read_magic(file) == (1, 0)
-        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
         shape, fortran_order, dtype = read_header(file)
         offset = file.tell()
     if dtype.hasobject:
@@ -26,3 +27,10 @@ def open_source(path: str, request: Request) -> Source:
     options = request.storage_options
     reader = RawReader(path, shape, dtype, offset=offset, axes=axes, storage_options=options)
     return Source(reader, default_dims(len(shape)), name=name)
+
+
+def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Return the shape, whether it is in Fortran order, and the type; stop at the first value."""
+    if np.lib.format.read_magic(file) == (1, 0):
+        return np.lib.format.read_array_header_1_0(file)
+    return np.lib.format.read_array_header_2_0(file)

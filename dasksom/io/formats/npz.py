@@ -10,6 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from dasksom.io.formats._bundle import Member, arrange
+from dasksom.io.formats.npy import read_header
 from dasksom.io.location import display_name, open_file
 from dasksom.io.raw import RawReader
 from dasksom.io.request import Request
@@ -30,7 +31,7 @@ def open_source(path: str, request: Request) -> Source:
         data: StoredArray
         if info.compress_type == zipfile.ZIP_STORED:
             with archive.open(info) as content:
-                shape, fortran, dtype = _header(content)
+                shape, fortran, dtype = read_header(content)
                 offset = _content_offset(file, info) + content.tell()
             data = RawReader(
                 path,
@@ -47,14 +48,8 @@ def open_source(path: str, request: Request) -> Source:
 
 def _member(archive: zipfile.ZipFile, entry: str) -> Member:
     with archive.open(entry) as content:
-        shape, _, dtype = _header(content)
+        shape, _, dtype = read_header(content)
     return Member(shape, dtype, partial(_load, archive, entry))
-
-
-def _header(content: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    if np.lib.format.read_magic(content) == (1, 0):
-        return np.lib.format.read_array_header_1_0(content)
-    return np.lib.format.read_array_header_2_0(content)
 
 
 def _load(archive: zipfile.ZipFile, entry: str) -> NDArray[Any]:

@@ -17,19 +17,17 @@ from dasksom.io.choosing import (
     choose_spectra,
     default_dims,
     names_wavelengths,
+    refuse_variable,
     spectral_axis,
     spectral_last,
 )
-from dasksom.io.conventions import encoding_from, source_coords
+from dasksom.io.conventions import LEAST_SENTINEL, encoding_from, source_coords
 from dasksom.io.lazy import lazy_stored
 from dasksom.io.location import exists, is_url, reading
 from dasksom.io.request import Request
 from dasksom.io.source import Source
 from dasksom.io.zarr_reader import ZarrReader
 from dasksom.io.zarr_store import ZarrStore
-
-# A fill value of this size is nobody's measurement.
-_SENTINEL_MAGNITUDE = 999
 
 
 def open_source(path: str, request: Request) -> Source:
@@ -64,6 +62,7 @@ def from_zarr(node: Any, request: Request, store: ZarrStore | None = None) -> So
             if other != key and f"{folder}/".startswith(other[: other.rfind("/") + 1])
         }
     else:
+        refuse_variable(request, store.name)
         array, beside = node, _siblings_of(node, store)
     stored_dims = _dims_of(array)
     band_dim = array.attrs.get("band_dim") if request.band_dim is None else request.band_dim
@@ -124,7 +123,7 @@ def _encoding_of(array: Any) -> Encoding:
     if array.dtype.kind not in "iuf" or not fill or not np.isfinite(fill):
         return encoding
     is_declared = array.metadata.zarr_format == 2 and "_ARRAY_DIMENSIONS" in array.attrs
-    if is_declared or abs(float(fill)) >= _SENTINEL_MAGNITUDE:
+    if is_declared or abs(float(fill)) >= LEAST_SENTINEL:
         return replace(encoding, nodata=tuple(dict.fromkeys((*encoding.nodata, fill.item()))))
     return encoding
 

@@ -1,7 +1,7 @@
 """GeoTIFF images that overlay their input in a GIS."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from dasksom.core.errors import DasksomError
+from dasksom.core.palette import category_colors
 from dasksom.io.atomic import replacing_file
 from dasksom.io.extras import require
 from dasksom.io.georeference import open_raster
@@ -42,7 +43,7 @@ def write_geotiff(dataset: xr.Dataset, path: Path, watch: Watch) -> None:
     profile = {"height": height, "width": width, **_LAYOUT, **georeferencing(dataset.coords, dims)}
 
     def create(target: Path, names: Sequence[str], dtype: str, nodata: float) -> Any:
-        draft = str(drafts.enter_context(replacing_file(target)))
+        draft = str(drafts.enter_context(_replacing_image(target)))
         settings = {"count": len(names), "dtype": dtype, "nodata": nodata, **profile}
         created = images.enter_context(open_raster(draft, mode="w", **settings))
         created.descriptions = tuple(names)
@@ -54,9 +55,8 @@ def write_geotiff(dataset: xr.Dataset, path: Path, watch: Watch) -> None:
         clusters, n_clusters = None, 0
         if "cluster" in variables:
             clusters = create(cluster_file(path), ["cluster"], "uint16", NO_CLUSTER)
-            clusters.write_colormap(
-                1, _colours(1)
-            )  # GDAL fixes the kind of image at the first write
+            # GDAL fixes the kind of image at the first write.
+            clusters.write_colormap(1, _colours(1))
         for region, block in computed_blocks(variables, watch):
             window = rasterio.windows.Window.from_slices(*region)
             bands = np.stack(list(block.values()), dtype=np.float32)
@@ -69,6 +69,15 @@ def write_geotiff(dataset: xr.Dataset, path: Path, watch: Watch) -> None:
                 n_clusters = max(n_clusters, int(labels.max()) + 1)
         if clusters is not None:
             clusters.write_colormap(1, _colours(n_clusters))
+
+
+@contextmanager
+def _replacing_image(path: Path) -> Iterator[Path]:
+    """Replace an image; a GIS would go on showing the earlier one's overviews and statistics."""
+    with replacing_file(path) as draft:
+        yield draft
+    for suffix in (".ovr", ".aux.xml"):
+        path.with_name(path.name + suffix).expanduser().unlink(missing_ok=True)
 
 
 def image_dims(dims: Sequence[Any]) -> tuple[Any, Any]:
@@ -119,11 +128,8 @@ def _regular_axis(coord: xr.DataArray, edge: float, step: float) -> tuple[float,
 
 
 def _colours(n_clusters: int) -> dict[int, tuple[int, ...]]:
-    from matplotlib import colormaps
-
-    palette = colormaps["tab10" if n_clusters <= 10 else "tab20"]
-    labels = range(max(1, n_clusters))
-    return {label: tuple(map(int, palette(label % palette.N, bytes=True))) for label in labels}
+    palette = np.rint(255 * category_colors(max(1, n_clusters))).astype(int)
+    return {label: (*rgb, 255) for label, rgb in enumerate(palette.tolist())}
 
 
 def _rasterio() -> Any:

@@ -31,10 +31,12 @@ def write_prototypes(
     inputs : iterable
         Paths that must not be replaced even so.
     """
-    path, suffix, inputs = Path(path), suffix_of(str(path)), list(inputs)
+    path, suffix, inputs = Path(path).expanduser(), suffix_of(str(path)), list(inputs)
     if suffix not in (".csv", ".sli", ".hdr"):
         raise DasksomError(f"The output {path} must end in .csv, or in .sli for an ENVI library.")
     files = [path] if suffix == ".csv" else [path.with_suffix(".sli"), path.with_suffix(".hdr")]
+    if suffix != ".csv":
+        _spare_foreign_header(files[1])
     for file in files:
         check_output(file, inputs=inputs, overwrite=overwrite)
     if suffix == ".csv":
@@ -43,6 +45,15 @@ def write_prototypes(
     with replacing_file(files[1]) as header, replacing_file(files[0]) as library:
         codebook.to_numpy().astype("<f8").tofile(library)
         header.write_text(_envi_header(codebook), encoding="utf-8")
+
+
+def _spare_foreign_header(header: Path) -> None:
+    """Refuse to replace the header of a cube of the same name, which the user never named."""
+    if header.is_file() and b"spectral library" not in header.read_bytes().lower():
+        raise DasksomError(
+            f"The library's header would replace {header}, which describes another file. "
+            "Choose another output path."
+        )
 
 
 def _write_table(codebook: xr.DataArray, path: Path) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 import xarray as xr
 
 from dasksom.core.errors import DasksomError
+from dasksom.io.choosing import refuse_variable
 from dasksom.io.formats.table import workbook
 from dasksom.io.formats.table.cells import is_word
 from dasksom.io.formats.table.head import Head, read_head
@@ -51,6 +52,7 @@ def open_source(path: str, request: Request) -> Source:
         separator = workbook.SEPARATOR
         pieces: Pieces = iter([Piece.of(Span(0, 0, 1), workbook.sheet_records(path, request))])
     else:
+        refuse_variable(request, name)
         file = TextFile.at(path, request.storage_options)
         streamed = file if file.size > LARGEST_KEPT else None
         length = max(SPAN_CHARACTERS, file.size // MOST_SPANS)
