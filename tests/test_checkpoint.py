@@ -230,3 +230,15 @@ def test_ctrl_c_stops_within_a_block_and_leaves_no_thread(stores, checkpoint, mo
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("dasksom")]
     assert not cached_bytes()
     assert len(np.load(checkpoint)["0/history"]) == 2
+
+
+def test_the_same_values_in_other_layers_are_other_data(checkpoint):
+    som = SOM((3, 2), epochs=2)
+    som.fit({"a": SPECTRA[:, :5], "b": SPECTRA[:, 5:]}, checkpoint=checkpoint)
+    with pytest.raises(DasksomError, match="other data"):
+        som.fit({"a": SPECTRA[:, :9], "b": SPECTRA[:, 9:]}, checkpoint=checkpoint)
+
+
+def test_a_checkpoint_is_a_path_and_no_switch():
+    with pytest.raises(DasksomError, match="checkpoint must be the path"):
+        SOM().fit(SPECTRA, checkpoint=True)

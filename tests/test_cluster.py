@@ -421,3 +421,12 @@ def test_blocks_that_went_to_another_worker_make_room():
         assert store.get("b") == "b"
     assert store.offer("c", "c", 1)
     assert "a" not in store
+
+
+def test_fits_that_are_tasks_themselves_leave_their_workers_free(client):
+    spectra, som = mixtures((300, 20)), SOM((4, 3), epochs=2)
+    fits = client.map(som.fit, [spectra] * sum(client.nthreads().values()), pure=False)
+    wait(fits, PATIENCE)
+    with dask.config.set(scheduler="sync"):
+        expected = som.fit(spectra).codebook_
+    assert all(fit.result().codebook_.equals(expected) for fit in fits)

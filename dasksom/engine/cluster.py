@@ -6,7 +6,7 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,18 @@ def large_graphs_allowed() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         yield
+
+
+def stepping_aside() -> AbstractContextManager[Any]:
+    """Free a worker's thread if the job is itself a task, whose own tasks would wait for it."""
+    from distributed import get_worker, worker_client
+
+    try:
+        get_worker()
+    except ValueError:
+        return nullcontext()
+    seceded: AbstractContextManager[Any] = worker_client()
+    return seceded
 
 
 def deal(homes: Sequence[str | None], threads: Mapping[str, int]) -> list[str]:

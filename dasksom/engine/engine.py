@@ -23,7 +23,7 @@ from dask.utils import format_bytes
 
 from dasksom.engine import graphs, memory
 from dasksom.engine.blocks import Scene, group_into_tasks, lay_out
-from dasksom.engine.cluster import Cluster
+from dasksom.engine.cluster import Cluster, stepping_aside
 from dasksom.engine.feeds import Feeds, stored_bytes
 from dasksom.engine.memory import Footprint, MemoryPlan
 from dasksom.engine.progress import Progress
@@ -63,7 +63,8 @@ class Demand:
 class Engine:
     """Runs sweeps over scenes with the scheduler that Dask resolves, within a memory budget.
 
-    Enter it as a context for reductions, which share a cache until it is left.
+    Enter it as a context for reductions, which share a cache until it is left. Given `threads`, it
+    runs on that many in this process, whatever Dask is set to.
 
     Raises
     ------
@@ -78,18 +79,20 @@ class Engine:
         demand: Demand,
         budget: int | None,
         progress: Progress,
+        threads: int | None = None,
     ) -> None:
         self.scenes, self.demand, self.progress = scenes, demand, progress
         self.layouts = lay_out(scenes)
         self.tasks = group_into_tasks(self.layouts, demand.task_spectra)
         self._prepare, self._given_budget = prepare, budget
         self._pass_number = self._edition = 0
-        self._get = get_scheduler() or dask.threaded.get
+        self._get = (None if threads else get_scheduler()) or dask.threaded.get
         client = getattr(self._get, "__self__", None)
         is_cluster = hasattr(client, "scheduler_info")
         self.cluster = Cluster(client, progress, len(self.tasks)) if is_cluster else None
         is_serial = self._get is dask.local.get_sync
-        self._threads: int = 1 if is_serial else dask.config.get("num_workers", None) or CPU_COUNT
+        threads = threads or dask.config.get("num_workers", None) or CPU_COUNT
+        self._threads = 1 if is_serial else threads
         self._worker_limit = self.cluster.worker_limit() if self.cluster else None
         self.budget = memory.budget_within(budget, self._worker_limit)
         self._refuse_if_too_large()
@@ -111,6 +114,8 @@ class Engine:
             )
         self._name = uuid.uuid4().hex
         with ExitStack() as stack:
+            if self.cluster:
+                stack.enter_context(stepping_aside())
             stack.enter_context(single_threaded_blas)
             scratch = self._scratch()
             stack.callback(scratch.delete)

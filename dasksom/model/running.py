@@ -14,10 +14,11 @@ from dasksom.search import cpu
 
 @dataclass(frozen=True)
 class Running:
-    """The memory budget in bytes, and how to show progress."""
+    """The budget in bytes, how to show progress, and any threads to use in place of Dask's."""
 
     budget: int | None = None
     progress: bool | Literal["auto"] = False
+    threads: int | None = None
 
     @classmethod
     def checked(cls, memory: Any, progress: Any) -> Self:
@@ -29,7 +30,8 @@ class Running:
     def engine(self, inputs: Inputs, recipe: Recipe, demand: Demand, progress: Progress) -> Engine:
         """Plan a job on the inputs, and load the kernels so that its threads need not."""
         scenes = [scene.for_engine() for scene in inputs.scenes]
-        engine = Engine(scenes, recipe.preparation(inputs), demand, self.budget, progress)
+        preparation = recipe.preparation(inputs)
+        engine = Engine(scenes, preparation, demand, self.budget, progress, self.threads)
         if cpu.needs_compiling():
             progress.say(
                 "Compiling the search for this processor. This happens once, and takes some "

@@ -1,6 +1,7 @@
 """Saving the maps in training as their epochs finish, and taking them up again."""
 
 import json
+import os
 import time
 import zipfile
 from collections.abc import Mapping
@@ -38,6 +39,8 @@ class Checkpoint:
     """
 
     def __init__(self, path: PathLike | None, settings: Mapping[str, Any], seed: int) -> None:
+        if not isinstance(path, str | os.PathLike | None):
+            raise DasksomError(f"checkpoint must be the path of a file, not {path!r}.")
         self.path = None if path is None else Path(path).absolute()
         self.seed = seed
         self.states: dict[int, State] = {}
