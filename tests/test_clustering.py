@@ -71,3 +71,10 @@ def test_maps_with_hardly_any_occupied_unit(n_occupied, n_found):
 def test_bad_arguments_are_refused(arguments):
     with pytest.raises(DasksomError, match=repr(arguments[-1])):
         cluster(SOM((5, 4), epochs=3).fit(mixtures()), *arguments)
+
+
+@pytest.mark.parametrize("labels", [["clay"] * 6, np.arange(6) / 2])
+def test_labels_that_are_no_whole_numbers_are_refused(labels):
+    spectra = np.random.default_rng(0).random((40, 5))
+    with pytest.raises(DasksomError, match="whole numbers"):
+        SOM((3, 2), epochs=2).fit(spectra).assign(spectra, clusters=labels)

@@ -108,3 +108,26 @@ def test_layers_that_do_not_fit_are_refused(layers):
         som.predict({"raman": layers["nir"]})
     with pytest.raises(DasksomError, match="X is a single array"):
         som.predict(layers["nir"])
+
+
+def test_the_other_variables_of_a_dataset_are_found_by_name(layers):
+    dataset = xr.Dataset({name: (("sample", f"{name}_band"), X) for name, X in layers.items()})
+    dataset["ok"] = "sample", np.arange(300) % 3 > 0
+    som = SOM(**SETTINGS).fit(dataset, mask="ok")
+    assert som.skipped_ == {"masked": 100}
+    assert_array_equal(som.predict(dataset, mask="ok") >= 0, dataset.ok)
+
+
+def test_the_ivar_in_a_dataset_is_no_layer(layers):
+    flux = xr.DataArray(layers["nir"], dims=("sample", "band"))
+    dataset = xr.Dataset({"flux": flux, "ivar": 1 / (1 + flux**2)})
+    expected = SOM(**SETTINGS).fit(flux, ivar=dataset.ivar).assign(flux, ivar=dataset.ivar)
+    for ivar in "ivar", dataset.ivar:
+        som = SOM(**SETTINGS).fit(dataset, ivar=ivar)
+        assert_array_equal(som.assign(dataset, ivar=ivar).qe, expected.qe)
+
+
+def test_layers_may_be_numbered(layers):
+    numbered = dict(enumerate(layers.values()))
+    start = {number: X[:24] for number, X in numbered.items()}
+    assert_array_equal(SOM((6, 4), init=start, epochs=0).fit(numbered).codebook_["1"], start[1])

@@ -12,6 +12,7 @@ from made_spectra import labelled, mixtures
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import accuracy_score, r2_score
 
+import dasksom
 from dasksom import SOM, DasksomError, SOMClassifier, SOMRegressor
 
 SETTINGS = {"grid": (7, 5), "epochs": 8}
@@ -240,3 +241,15 @@ def test_accuracy_on_indian_pines(real_data):
         labels = scene["labels"]
         spectra, y = scene["spectra"][labels > 0], labels[labels > 0]
     assert SOMClassifier((30, 30)).fit(spectra[::2], y[::2]).score(spectra[1::2], y[1::2]) >= 0.73
+
+
+def test_functions_of_a_map_point_a_supervised_one_to_its_som(tmp_path):
+    spectra = np.random.default_rng(0).random((40, 5))
+    classifier = SOMClassifier((3, 2), epochs=2).fit(spectra, spectra[:, 0] > 0.5)
+    for function, argument in (
+        (dasksom.cluster, 2),
+        (dasksom.stability, spectra),
+        (dasksom.report, tmp_path / "report.html"),
+    ):
+        with pytest.raises(DasksomError, match="som_"):
+            function(classifier, argument)

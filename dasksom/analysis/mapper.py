@@ -16,6 +16,8 @@ from dasksom.model.preparing import Prepared
 from dasksom.model.running import Running
 from dasksom.model.trained import TrainedMap
 
+NOTHING_USABLE = "No spectrum is usable: all were masked, flat or without data."
+
 _TASK_SPECTRA = 2**16
 # Room for whoever takes the results: a batch of them, a copy, and a file library's cache.
 _RESULT_BYTES_PER_ROW, _MOST_RESULT_BYTES = 100, 70 * 10**6

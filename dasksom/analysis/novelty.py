@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from dasksom.analysis.assignment import Verdicts
-from dasksom.analysis.mapper import Mapper
+from dasksom.analysis.mapper import NOTHING_USABLE, Mapper
 from dasksom.core.arrays import Doubles, Integers
 from dasksom.core.errors import DasksomError
 from dasksom.model.inputs import Inputs
@@ -33,7 +33,7 @@ def most_novel(mapper: Mapper, n: int) -> xr.Dataset:
         raise DasksomError(f"n must be a whole number, 1 or more, not {n!r}.")
     sweep = _Worst(n, seed=0, placer=mapper.placer)
     if not (candidates := mapper.reduce(sweep, "finding the most novel spectra")):
-        raise DasksomError("No spectrum is usable: all were masked, flat or without data.")
+        raise DasksomError(NOTHING_USABLE)
     drawn = sweep.finish(candidates)
     order = np.argsort(drawn.keys, kind="stable")
     units, errors = mapper.placer.place(drawn.spectra())[0][order, 0], -drawn.keys[order]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dasksom.analysis.mapper import Mapper
+from dasksom.analysis.mapper import NOTHING_USABLE, Mapper
 from dasksom.core.arrays import Doubles, Integers
 from dasksom.core.errors import DasksomError
 from dasksom.model.inputs import Inputs
@@ -22,7 +22,6 @@ VALUES = "values"
 """The name of the side values that a preview takes along."""
 
 _MAX_IMAGE_SIDE = 8192
-_NOTHING_USABLE = "No spectrum is usable: all were masked, flat or without data."
 
 
 @dataclass(frozen=True)
@@ -130,7 +129,7 @@ def preview(mapper: Mapper, steps: Sequence[Stride]) -> Preview:
     sweep = _Look(mapper.placer, trained.grid.n_units, trained.quality.cutoff, steps)
     (hits, novel, tally), pieces = mapper.reduce(sweep, "placing the spectra")
     if not hits.any():
-        raise DasksomError(_NOTHING_USABLE)
+        raise DasksomError(NOTHING_USABLE)
     joined = Shown(*map(np.concatenate, zip(*pieces, strict=True)))
     order = np.argsort(joined.positions)
     return Preview(hits, novel, tally, Shown._make(column[order] for column in joined))
@@ -148,5 +147,5 @@ def spectra_at(mapper: Mapper, positions: Integers) -> Drawn:
     """Return the usable ones among some spectra, preprocessed and in the order of the data."""
     sweep = _Pick(len(positions), seed=0, positions=positions)
     if not (found := mapper.reduce(sweep, "reading the spectra")):
-        raise DasksomError(_NOTHING_USABLE)
+        raise DasksomError(NOTHING_USABLE)
     return sweep.finish(found)

@@ -132,9 +132,9 @@ class _Summarize:
         )
         if kind == "f":
             return _Column(spread, None)
-        codes, labels = pd.factorize(
-            values.astype(np.int64) if values.dtype.kind == "f" else values
-        )
+        if values.dtype.kind == "f":  # only in order to hold NaN
+            values = values.astype(bool if kind == "b" else np.int64)
+        codes, labels = pd.factorize(values)
         if len(labels) > MAX_CLASSES:
             return _Column(spread, None)
         counts = np.bincount(codes * self.n_units + units, weights, len(labels) * self.n_units)
@@ -153,11 +153,7 @@ def with_side_values(inputs: Inputs, values: Any) -> Inputs:
 def summarize(mapper: Mapper) -> xr.Dataset:
     """Return the hits and the mean error of each unit, and a summary of each side value."""
     n_units, aligned = mapper.trained.grid.n_units, mapper.inputs.scenes[0].aligned
-    kinds = {
-        name: "f" if source.encoding.rescales else source.data.dtype.kind
-        for name, source in aligned.items()
-        if name.startswith(_PREFIX)
-    }
+    kinds = {name: _kind(mapper.inputs, name) for name in aligned if name.startswith(_PREFIX)}
     sweeps = Together([_Summarize(mapper.placer, n_units, {"qe": "f", **kinds}), _CountWeights()])
     columns, (n_spectra, n_fractional) = mapper.reduce(sweeps, "summarizing")
     errors = columns.pop("qe").spread
@@ -173,6 +169,13 @@ def summarize(mapper: Mapper) -> xr.Dataset:
             own.rename({key: f"{prefix}_{key}" for key in own.variables}) if prefix else own
         )
     return result
+
+
+def _kind(inputs: Inputs, name: str) -> str:
+    """Return the kind of type that holds a side value in all scenes."""
+    sources = [scene.aligned[name] for scene in inputs.scenes]
+    kinds = {"f" if source.encoding.rescales else source.data.dtype.kind for source in sources}
+    return max(kinds, key="biuf".find) if kinds <= set("biuf") else "O"
 
 
 def _as_dataset(name: str, column: _Column, n_units: int, one_repeat: float) -> xr.Dataset:

@@ -1,1 +1,1 @@
-"""Grid, neighbourhood, schedule, preprocessing and robust statistics."""
+"""Grid, neighbourhood, schedule, encodings, random numbers and robust statistics."""

@@ -32,7 +32,8 @@ class FittedAttributes:
         coords = {dim: np.arange(size) for dim, size in zip(dims, values.shape, strict=False)}
         layers = self._trained.recipe.labelled(values, *dims)
         layers = {
-            layer: array.assign_coords(coords).rename(name) for layer, array in layers.items()
+            layer: _over_band(array).assign_coords(coords).rename(name)
+            for layer, array in layers.items()
         }
         return layers.get(UNLAYERED, layers)
 
@@ -121,3 +122,13 @@ class FittedAttributes:
         if self._trained.recipe.is_layered or not channels.are_named:
             raise AttributeError("The training data had no named variables.")
         return np.array(channels.labels, object)
+
+
+def _over_band(array: xr.DataArray) -> xr.DataArray:
+    """Call the spectral dimension band, whatever the data did; their coordinate stays beside it."""
+    labels = {
+        name: ("band", coord.data, coord.attrs)
+        for dim, coord in array.coords.items()
+        for name in ("band", dim)
+    }
+    return xr.DataArray(array.data, labels, (*array.dims[:-1], "band"))

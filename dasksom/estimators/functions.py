@@ -10,7 +10,7 @@ from dasksom.analysis import clustering
 from dasksom.analysis import stability as bootstrap
 from dasksom.core.errors import DasksomError
 from dasksom.core.randomness import as_seed
-from dasksom.estimators.som import SOM
+from dasksom.estimators.som import SOM, trained_map_of
 from dasksom.io.atomic import PathLike
 from dasksom.model import file
 from dasksom.model.settings import Settings
@@ -68,7 +68,7 @@ def stability(
     """
     if not isinstance(runs, int | np.integer) or runs < 2:
         raise DasksomError(f"runs must be a whole number, 2 or more, not {runs!r}.")
-    trained = som._trained
+    trained = trained_map_of(som)
     changes = {"grid": som.shape_, "random_state": random_state, "record_prototypes": False}
     settings = Settings.checked(trained.settings.as_dict() | changes)
     inputs = som._inputs(X, sample_weight=sample_weight, mask=mask, ivar=ivar)
@@ -102,4 +102,4 @@ def cluster(
         A label for each ``unit``, from 0 for the cluster with the most training spectra.
         ``som.assign(X, clusters=labels)`` carries the labels over to spectra.
     """
-    return clustering.cluster(som._trained, n_clusters, method, random_state)
+    return clustering.cluster(trained_map_of(som), n_clusters, method, random_state)

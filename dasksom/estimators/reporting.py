@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dasksom.estimators.som import SOM
+from dasksom.estimators.som import SOM, trained_map_of
 from dasksom.io.atomic import PathLike, check_output, replacing_file
 from dasksom.io.source import Source
 
@@ -33,7 +33,7 @@ def report(
     """
     from dasksom.viz.report import render
 
-    trained = som._trained
+    trained = trained_map_of(som)
     check_output(path, inputs=_leaves([X, mask, ivar]), overwrite=True)
     page = render(trained, None if X is None else som._mapper(X, mask=mask, ivar=ivar), clusters)
     with replacing_file(path) as draft:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
 from dasksom.analysis import assignment, novelty, summaries
-from dasksom.analysis.mapper import Mapper
+from dasksom.analysis.mapper import NOTHING_USABLE, Mapper
 from dasksom.core.errors import DasksomError
 from dasksom.estimators.base import MapEstimator
 from dasksom.estimators.fitted import FittedAttributes
@@ -17,6 +17,7 @@ from dasksom.io.atomic import PathLike
 from dasksom.model import file
 from dasksom.model.inputs import UNLAYERED, Inputs, open_inputs
 from dasksom.model.summary import summary
+from dasksom.model.trained import TrainedMap
 from dasksom.training.fit import fit
 
 if TYPE_CHECKING:
@@ -179,11 +180,14 @@ class SOM(FittedAttributes, TransformerMixin, MapEstimator):  # type: ignore[mis
         """
         names = assignment.variable_names(self._trained)
         if clusters is not None:
-            if np.shape(clusters) != (self._trained.grid.n_units,):
+            clusters, n_units = np.asarray(clusters), self._trained.grid.n_units
+            is_numeric = clusters.shape == (n_units,) and clusters.dtype.kind in "biuf"
+            if not is_numeric or (clusters % 1).any():
                 raise DasksomError(
-                    f"clusters needs one label for each of the {self._trained.grid.n_units} units."
+                    f"clusters needs one label for each of the {n_units} units: whole numbers, as "
+                    "dasksom.cluster gives."
                 )
-            names, clusters = [*names, "cluster"], np.asarray(clusters, np.int32)
+            names, clusters = [*names, "cluster"], clusters.astype(np.int32)
         mapper = self._mapper(X, mask=mask, ivar=ivar)
         return in_memory_if_given_so(mapper.inputs, assignment.assign(mapper, names, clusters))
 
@@ -248,7 +252,7 @@ class SOM(FittedAttributes, TransformerMixin, MapEstimator):  # type: ignore[mis
         """Return minus the mean quantization error of the usable spectra."""
         units = self.summarize(X, sample_weight=sample_weight, mask=mask, ivar=ivar)
         if not units["hits"].any():
-            raise DasksomError("No spectrum is usable: all were masked, flat or without data.")
+            raise DasksomError(NOTHING_USABLE)
         return -float((units["hits"] * units["mean_qe"]).sum() / units["hits"].sum())
 
     @property
@@ -270,12 +274,17 @@ class SOM(FittedAttributes, TransformerMixin, MapEstimator):  # type: ignore[mis
         return summary(self._trained) if self.__sklearn_is_fitted__() else repr(self)
 
     def _inputs(self, X: Any, **aligned: Any) -> Inputs:
-        if isinstance(X, xr.DataArray | xr.Dataset) and self._trained.recipe.is_layered:
-            # On its own, a named array would be taken for plain data rather than for that layer.
-            arrays = [X] if isinstance(X, xr.DataArray) else X.data_vars.values()
-            most = max((array.ndim for array in arrays), default=0)
-            X = {array.name: array for array in arrays if array.name and array.ndim == most} or X
-        return open_inputs(X, self.band_dim, **aligned)
+        return open_inputs(X, self.band_dim, is_layered=self._trained.recipe.is_layered, **aligned)
 
     def _mapper(self, X: Any, **aligned: Any) -> Mapper:
         return Mapper(self._trained, self._inputs(X, **aligned), self._running())
+
+
+def trained_map_of(som: Any) -> TrainedMap:
+    """Return the map of the argument `som` of a public function."""
+    if not isinstance(som, SOM):
+        raise DasksomError(
+            f"som must be a fitted SOM, not a {type(som).__name__}. A supervised map has one as "
+            "som_, and dasksom.load reads one from a file."
+        )
+    return som._trained

@@ -2,11 +2,12 @@
 
 import math
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from dasksom.core.errors import DasksomError
@@ -24,6 +25,8 @@ TARGET = "\0target"
 """The name of the layer that supervises a map."""
 
 MASK, IVAR, SAMPLE_WEIGHT, POSITION = "mask", "ivar", "sample_weight", "position"
+
+_NUMBERS = ("boolean", "integer", "floating", "mixed-integer-float")  # as pandas infers them
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +58,13 @@ class Inputs:
     ----------
     is_list : bool
         Whether the user gave a list or a glob, and so gets a list back.
+    band_dim : str or int, optional
+        As given for the first layer; a file of inverse variances is laid out alike.
     """
 
     scenes: tuple[SceneSources, ...]
     is_list: bool = False
+    band_dim: str | int | None = None
 
     @property
     def n_rows(self) -> int:
@@ -92,12 +98,9 @@ class Inputs:
             raise DasksomError(
                 f"{name} must be a list with one entry for each of the {len(self.scenes)} scenes."
             )
+        request = Request(band_dim=self.band_dim)
         return [
-            own
-            if isinstance(own, Source)
-            else open_aligned(
-                own, scene.main, per_channel=name == IVAR, what=name, request=Request()
-            )
+            _open_beside(own, scene.main, name, request)
             for scene, own in zip(self.scenes, values, strict=True)
         ]
 
@@ -110,13 +113,18 @@ class Inputs:
         return scene, tuple(map(int, np.unravel_index(position, scene.main.leading_shape)))
 
 
-def open_inputs(X: Any, band_dim: Any = None, **aligned: Any) -> Inputs:
+def open_inputs(
+    X: Any, band_dim: Any = None, *, is_layered: bool = False, **aligned: Any
+) -> Inputs:
     """Open `X` in any of its forms, and `mask`, `ivar`, `sample_weight` or other arrays beside it.
 
-    Sources that are already open are taken as they are.
+    Sources that are already open are taken as they are. With `is_layered`, a named array on its
+    own is the layer of that name.
     """
-    given = _layers_of(X)
+    given = _layers_of(X, aligned.values(), is_layered)
     opened = {name: _open(value, for_layer(band_dim, name)) for name, value in given.items()}
+    if isinstance(X, xr.Dataset):
+        opened = {name: [replace(only, container=X)] for name, (only,) in opened.items()}
     if len({len(sources) for sources in opened.values()}) > 1:
         counts = ", ".join(f"{name!r} has {len(sources)}" for name, sources in opened.items())
         raise DasksomError(f"All layers need the same number of scenes, but {counts}.")
@@ -126,24 +134,54 @@ def open_inputs(X: Any, band_dim: Any = None, **aligned: Any) -> Inputs:
     ]
     for scene in scenes:
         _check_layers_align(scene.layers)
-    first = next(iter(given.values()))
-    inputs = Inputs(tuple(scenes), is_list=_are_sources(first) or is_scene_list(first))
+    first_name, first = next(iter(given.items()))
+    is_list = _are_sources(first) or is_scene_list(first)
+    inputs = Inputs(tuple(scenes), is_list, for_layer(band_dim, first_name))
     for name, value in aligned.items():
         inputs = inputs.with_aligned(name, value)
     return inputs
 
 
-def _layers_of(X: Any) -> dict[str, Any]:
+def _layers_of(X: Any, beside: Collection[Any], is_layered: bool) -> dict[str, Any]:
+    if isinstance(X, xr.DataArray) and is_layered and X.name:
+        return {str(X.name): X}
     if isinstance(X, xr.Dataset):
+        X = X.drop_vars([name for name in X.data_vars if _is_among(X[name], beside)])
         # Variables with fewer dimensions, such as a mask or the wavelengths, are no layers.
         most = max((variable.ndim for variable in X.data_vars.values()), default=0)
-        names = [name for name, variable in X.data_vars.items() if variable.ndim == most]
-        return {str(name): X[name] for name in names} if len(names) > 1 else {UNLAYERED: X}
+        layers = {str(name): array for name, array in X.data_vars.items() if array.ndim == most}
+        return layers if len(layers) > 1 or (layers and is_layered) else {UNLAYERED: X}
     if not isinstance(X, dict) or hasattr(X, "nnz"):  # one of SciPy's sparse formats is a dict
         return {UNLAYERED: X}
     if not X or UNLAYERED in X:
         raise DasksomError("A dict of layers needs at least one layer, and a name for each.")
     return {str(name): layer for name, layer in X.items()}
+
+
+def _is_among(array: xr.DataArray, beside: Collection[Any]) -> bool:
+    """Tell whether a Dataset's variable that might pass for spectra is given for another use."""
+    return array.ndim > 1 and any(
+        own == array.name if isinstance(own, str) else getattr(own, "variable", 0) is array.variable
+        for own in beside
+    )
+
+
+def _open_beside(value: Any, spectra: Source, name: str, request: Request) -> Source:
+    if isinstance(value, Source):
+        return value
+    if isinstance(value, list | tuple):
+        value = np.array(value, object)  # among text, a NaN would become the label "nan"
+    source = open_aligned(value, spectra, per_channel=name == IVAR, what=name, request=request)
+    if type(values := source.data) is not np.ndarray or values.dtype != object:
+        return source
+    # A None in a list, or a gap in a nullable column, makes objects of all numbers.
+    known = values[is_known := ~pd.isna(values)]
+    if pd.api.types.infer_dtype(known) not in _NUMBERS:
+        return source
+    known = np.array(known.tolist())
+    numbers = np.zeros(values.shape, known.dtype)
+    numbers[is_known] = known
+    return replace(source, data=numbers if is_known.all() else np.ma.array(numbers, mask=~is_known))
 
 
 def _are_sources(value: Any) -> bool:

@@ -196,7 +196,8 @@ class Recipe:
             raise DasksomError(f"{lacking}.")
         if self.uses_ivar and len(self.layers) > 1:
             raise DasksomError(
-                "ivar cannot be combined with layers or targets: it would undo their weights."
+                "ivar cannot be combined with layers or targets: it would undo their weights. "
+                "Leave it out, or give a supervised map target_weight=0."
             )
         if self.uses_ivar and not only_scales_rows(own[0].preprocess):
             raise DasksomError(

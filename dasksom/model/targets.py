@@ -49,8 +49,6 @@ class Targets:
     @classmethod
     def of_labels(cls, inputs: Inputs, y: Any, unlabelled: Any, classes: Any = None) -> Self:
         """Open one label for each spectrum, and read them once unless the classes are known."""
-        if isinstance(y, list | tuple) and not inputs.is_list and np.asarray(y).dtype.kind == "U":
-            y = np.array(y, object)  # as text, a NaN would become the class "nan"
         sources = inputs.open_for_each_scene("y", _required(y))
         classes = _find_classes(sources, unlabelled) if classes is None else classes
         return cls([sources], unlabelled, classes=classes)

@@ -55,6 +55,7 @@ def in_data_order(given: Any, sources: Mapping[str, Source]) -> Doubles:
         if len(sources) > 1:
             return np.array(given, np.float64)
         given = dict.fromkeys(sources, given)
+    given = {str(name): layer for name, layer in given.items()}
     if set(given) != set(sources):
         raise DasksomError(f"init has the layers {list(given)}, but X has {list(sources)}.")
     layers = []

@@ -95,3 +95,17 @@ def test_dates_are_classes(som):
 def test_too_many_labels_are_no_classes(som):
     with pytest.raises(DasksomError, match="too many to be classes"):
         som.summarize(TABLE[:2000], np.arange(2000).astype(str))
+
+
+def test_numbers_stay_numbers_beside_a_none(som):
+    spectra, amounts = TABLE[:50], np.append(np.arange(49) / 4, np.nan)
+    expected = som.summarize(spectra, amounts)
+    for given in [*amounts[:-1], None], pd.Series(amounts, dtype="Float64"):
+        assert som.summarize(spectra, given).equals(expected)
+    counts = som.summarize(spectra, pd.Series(4 * amounts, dtype="Int64"))
+    assert_allclose(counts["mean"], 4 * expected["mean"])
+    assert som.summarize(spectra, ["clay"] * 49 + [np.nan])["class"].to_numpy().tolist() == ["clay"]
+
+
+def test_whole_numbers_in_one_scene_make_no_classes_of_the_fractions_in_another(som):
+    assert "share" not in som.summarize([TABLE[:9], TABLE[9:18]], [np.arange(9), np.arange(9) / 4])

@@ -43,3 +43,11 @@ def test_stability_uses_the_maps_channels_whatever_their_order():
         dasksom.stability(som, X, runs=2, random_state=0) for X in (spectra, spectra[:, ::-1])
     )
     assert_allclose(backward.quantization_error, forward.quantization_error)
+
+
+def test_the_codebook_is_over_unit_and_band_whatever_the_data_call_it():
+    spectra = labelled(mixtures())
+    som = SOM((4, 3), epochs=3).fit(spectra)
+    assert (som.codebook_.dims, som.center_.dims) == (("unit", "band"), ("band",))
+    for name in "band", "wavelength":
+        assert_array_equal(som.codebook_[name], spectra.wavelength)

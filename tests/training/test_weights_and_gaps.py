@@ -171,3 +171,10 @@ def test_a_map_and_new_data_both_have_ivar_or_neither():
         SOM(epochs=1).fit(TABLE, ivar=IVAR).predict(TABLE)
     with pytest.raises(DasksomError, match="trained without ivar"):
         SOM(epochs=1).fit(TABLE).predict(TABLE, ivar=IVAR)
+
+
+def test_a_file_of_ivar_is_laid_out_as_the_spectra_are(tmp_path):
+    square, ivar = TABLE[:20], IVAR[:20]
+    np.save(tmp_path / "ivar.npy", ivar.T)
+    turned = SOM((3, 2), epochs=3, band_dim=0).fit(square.T, ivar=tmp_path / "ivar.npy")
+    assert_array_equal(turned.codebook_, SOM((3, 2), epochs=3).fit(square, ivar=ivar).codebook_)
