@@ -262,8 +262,8 @@ def bucket(tmp_path, monkeypatch):
     server.start()
     url = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
     bucket = s3fs.S3FileSystem(key="dummy-key-0815", secret="dummy-secret-4711", endpoint_url=url)
-    bucket.mkdir("scenes")
-    bucket.put(write_store(tmp_path / "cube.zarr", CUBE, (10, 20, 24)), "scenes/", recursive=True)
+    bucket.mkdir("archive")
+    bucket.put(write_store(tmp_path / "cube.zarr", CUBE, (10, 20, 24)), "archive/", recursive=True)
     yield bucket
     server.stop()
 
@@ -272,12 +272,12 @@ def test_a_fit_from_a_bucket_keeps_its_credentials_to_itself(
     bucket, cluster, tmp_path, capfd, caplog
 ):
     caplog.set_level(logging.INFO)
-    cube = dasksom.open_spectra("s3://scenes/cube.zarr", storage_options=bucket.storage_options)
+    cube = dasksom.open_spectra("s3://archive/cube.zarr", storage_options=bucket.storage_options)
     expected = fit(tmp_path / "cube.zarr").codebook_
     assert fit(cube).codebook_.equals(expected)
     with Client(cluster) as client:
         som = fit(cube, tmp_path / "checkpoint", progress=True)
-        bucket.pipe("scenes/cube.zarr/c/1/0/0", b"damaged")
+        bucket.pipe("archive/cube.zarr/c/1/0/0", b"damaged")
         with pytest.raises(DasksomError, match="damaged") as failure:
             fit(cube)
         logs = client.get_worker_logs(), client.get_scheduler_logs()

@@ -47,7 +47,7 @@ class Verdicts:
                 values = huber_weights(errors, quality.median_qe, quality.mad_qe)
             case _:
                 ranks = np.searchsorted(quality.qe_quantiles, errors, side="right")
-                values = np.linspace(0, 100, len(quality.qe_quantiles) + 1)[ranks]
+                values = np.linspace(0, 100, len(quality.qe_quantiles) + 1).round(2)[ranks]
         return np.where(units < 0, np.nan, values)
 
 

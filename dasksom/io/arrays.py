@@ -61,6 +61,12 @@ def from_data_array(array: xr.DataArray, request: Request) -> Source:
     name = "the DataArray" if array.name is None else f"the DataArray {array.name!r}"
     axes = spectral_last(array.ndim, spectral_axis(array.dims, request.band_dim, name))
     dims = tuple(str(array.dims[axis]) for axis in axes)
+    # An axis number may stem from the file, before open_spectra moved that axis to the end.
+    if isinstance(request.band_dim, int) and array.dims[-1] == "band" != dims[-1]:
+        raise DasksomError(
+            f"band_dim={request.band_dim} picks {dims[-1]!r} of {name}, whose spectra seem to lie "
+            "along 'band'. Leave band_dim out, or give the dimension's name."
+        )
     source = Source(
         np.empty(0),
         dims,

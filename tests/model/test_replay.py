@@ -51,3 +51,9 @@ def test_the_codebook_is_over_unit_and_band_whatever_the_data_call_it():
     assert (som.codebook_.dims, som.center_.dims) == (("unit", "band"), ("band",))
     for name in "band", "wavelength":
         assert_array_equal(som.codebook_[name], spectra.wavelength)
+
+
+def test_an_axis_number_is_not_applied_twice(tmp_path):
+    np.save(tmp_path / "columns.npy", mixtures().T)
+    with pytest.raises(DasksomError, match="band_dim=0 picks"):
+        SOM(band_dim=0).fit(dasksom.open_spectra(tmp_path / "columns.npy", band_dim=0))
