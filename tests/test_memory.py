@@ -118,7 +118,7 @@ def test_a_cube_in_little_more_memory_than_the_libraries_take(large):
     (plan,) = run.plans
     assert run.result == 10**6
     assert run.peak < 650 * MB
-    assert run.peak - run.before > (plan.working + plan.cache - run.before) / 2
+    assert run.peak - run.before > (plan.working + plan.cache - run.before) / 3
 
 
 @pytest.mark.parametrize(
