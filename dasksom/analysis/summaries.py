@@ -12,51 +12,19 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from dasksom.analysis.mapper import Mapper
-from dasksom.core.arrays import Doubles, Integers, sums_by
+from dasksom.core.arrays import Doubles, Integers
 from dasksom.core.errors import DasksomError
+from dasksom.core.spread import Spread
 from dasksom.engine.sweep import Together
 from dasksom.model.inputs import SAMPLE_WEIGHT, Inputs
 from dasksom.model.placing import Placer
 from dasksom.model.preparing import Prepared
 from dasksom.model.variables import described
+from dasksom.training.weighting import Weigh
 
 MAX_CLASSES = 1000
 
 _PREFIX = "values"
-
-
-class Spread(NamedTuple):
-    """For each unit, the weighted moments of some numbers."""
-
-    weight: Doubles
-    mean: Doubles
-    squares: Doubles
-
-    @staticmethod
-    def of(units: Integers, values: Doubles, weights: Doubles, n_units: int) -> "Spread":
-        """Group finite numbers by their units."""
-        weight = sums_by(units, weights, n_units)
-        mean = sums_by(units, weights * values, n_units) / np.where(weight > 0, weight, 1)
-        return Spread(weight, mean, sums_by(units, weights * (values - mean[units]) ** 2, n_units))
-
-    def plus(self, other: "Spread") -> "Spread":
-        """Combine with the moments of other numbers."""
-        weight, step = self.weight + other.weight, other.mean - self.mean
-        share = other.weight / np.where(weight > 0, weight, 1)
-        return Spread(
-            weight,
-            self.mean + step * share,
-            self.squares + other.squares + step**2 * self.weight * share,
-        )
-
-    def means(self) -> Doubles:
-        """Return the means; NaN for a unit without a number."""
-        return np.where(self.weight > 0, self.mean, np.nan)
-
-    def deviations(self, one_repeat: float) -> Doubles:
-        """Return the standard deviations (n - 1); NaN for a unit that weighs one repeat or less."""
-        freedom = self.weight - one_repeat
-        return np.sqrt(self.squares / np.where(freedom > 1e-9 * one_repeat, freedom, np.nan))
 
 
 class _Column(NamedTuple):
@@ -73,21 +41,6 @@ class _Column(NamedTuple):
         ours, theirs = Counter(self.classes), Counter(other.classes)
         joined: Any = {label: ours[label] + theirs[label] for label in labels}
         return _Column(spread, joined if len(labels) <= MAX_CLASSES else None)
-
-
-class _CountWeights:
-    """The sweep that counts the usable spectra, and those whose weight is no whole number."""
-
-    def start(self) -> Integers:
-        return np.zeros(2, np.int64)
-
-    def add(self, partial: Integers, prepared: Prepared) -> Integers:
-        for part in prepared.parts:
-            partial += np.array([len(part), np.count_nonzero(prepared.weights(part.rows) % 1)])
-        return partial
-
-    def merge(self, partials: Sequence[Integers]) -> Integers:
-        return sum(partials, self.start())
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,16 +107,15 @@ def summarize(mapper: Mapper) -> xr.Dataset:
     """Return the hits and the mean error of each unit, and a summary of each side value."""
     n_units, aligned = mapper.trained.grid.n_units, mapper.inputs.scenes[0].aligned
     kinds = {name: _kind(mapper.inputs, name) for name in aligned if name.startswith(_PREFIX)}
-    sweeps = Together([_Summarize(mapper.placer, n_units, {"qe": "f", **kinds}), _CountWeights()])
-    columns, (n_spectra, n_fractional) = mapper.reduce(sweeps, "summarizing")
+    sweeps = Together([_Summarize(mapper.placer, n_units, {"qe": "f", **kinds}), Weigh()])
+    columns, weights = mapper.reduce(sweeps, "summarizing")
     errors = columns.pop("qe").spread
-    one_repeat = errors.weight.sum() / n_spectra if n_fractional else 1.0
     hits = errors.weight if SAMPLE_WEIGHT in aligned else errors.weight.astype(np.int64)
     result = described(
         {"hits": hits, "mean_qe": errors.means()}, ("unit",), {"unit": np.arange(n_units)}
     )
     for name, column in columns.items():
-        own = _as_dataset(name, column, n_units, one_repeat)
+        own = _as_dataset(name, column, n_units, weights.one_repeat)
         prefix = name.removeprefix(_PREFIX)[1:]
         result.update(
             own.rename({key: f"{prefix}_{key}" for key in own.variables}) if prefix else own
@@ -184,7 +136,7 @@ def _as_dataset(name: str, column: _Column, n_units: int, one_repeat: float) -> 
         variables = {
             "n_values": column.spread.weight,
             "mean": column.spread.means(),
-            "std": column.spread.deviations(one_repeat),
+            "std": np.sqrt(column.spread.variances(one_repeat, unknown=np.nan)),
         }
     if column.classes is not None:
         coords["class"] = sorted(column.classes, key=lambda label: (isinstance(label, str), label))

@@ -7,10 +7,10 @@ from functools import reduce
 import numpy as np
 
 from dasksom.analysis.mapper import Mapper
-from dasksom.analysis.summaries import Spread
 from dasksom.core.arrays import Doubles
 from dasksom.core.errors import DasksomError
 from dasksom.core.neighborhood import Smoother
+from dasksom.core.spread import Spread
 from dasksom.model.inputs import Inputs
 from dasksom.model.placing import Placer
 from dasksom.model.preparing import Prepared

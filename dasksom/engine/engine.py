@@ -168,6 +168,10 @@ class Engine:
 
     def _run_here(self, graph: graphs.Reduction, *, is_whole: bool) -> Any:
         nodes = {**graph.leaves, **graph.others}
+        is_threaded, root = self._get is dask.threaded.get, nodes[graph.root]
+        if is_threaded and graph.root in graph.leaves and root.dependencies <= nodes.keys():
+            # A lone task on a small table takes less time than a scheduler needs to start.
+            return root({key: node() for key, node in graph.others.items()})
         if self._inputs:
             nodes = cull({**self._inputs, **nodes}, [graph.root])[0]
         n_done = itertools.count(1)
@@ -177,11 +181,7 @@ class Engine:
                 share = next(n_done) / len(graph.leaves)
                 self.progress.within_pass(lambda: share)
 
-        get = self._get
-        if get is dask.threaded.get and len(graph.leaves) == 1:
-            get = dask.local.get_sync
-        elif get is dask.threaded.get:
-            get = partial(get, pool=self.pool)
+        get = partial(self._get, pool=self.pool) if is_threaded else self._get
         return get(nodes, graph.root, callbacks=[(None, None, None, report, None)])
 
     def lazy_map(

@@ -22,6 +22,8 @@ class Piece:
     ----------
     probe : int
         A checksum of some rows as they were read from storage, by which a change is noticed.
+    notes, spare : Store
+        For what a later pass can use: in room set aside, and in room that the blocks have left.
     """
 
     scene: int
@@ -31,6 +33,7 @@ class Piece:
     n_rows: int
     probe: int
     notes: Store
+    spare: Store
 
     def positions(self, rows: Integers) -> Integers:
         """Number rows of the piece by their place in the whole data set."""

@@ -136,7 +136,8 @@ def _pieces(job: Job, workspace: Workspace, block: Block, given: Given) -> Itera
     for start in range(0, n_rows, layout.piece_rows):
         rows = slice(start, min(start + layout.piece_rows, n_rows))
         probe = sum(_probe(arrays[name][rows]) for name in job.readers[scene])
-        piece = Piece(scene, layout, region, start, rows.stop - start, probe, workspace.notes)
+        stores = workspace.notes, workspace.blocks
+        piece = Piece(scene, layout, region, start, rows.stop - start, probe, *stores)
         yield job.prepare(
             piece,
             {name: array[rows] for name, array in arrays.items()},

@@ -10,9 +10,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from dasksom.analysis import supervision
-from dasksom.analysis.summaries import Spread
 from dasksom.core.arrays import Doubles
 from dasksom.core.errors import DasksomError
+from dasksom.core.spread import Spread
 from dasksom.estimators.base import MapEstimator
 from dasksom.estimators.results import looked_up
 from dasksom.estimators.som import SOM

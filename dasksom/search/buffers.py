@@ -64,6 +64,7 @@ class Prototypes(NamedTuple):
 class Bounds(NamedTuple):
     """Lower bounds on ``distance² - |spectrum|²``, as products with a spectrum's features."""
 
+    n_axes: int
     axes: Singles  # (panel, channel, lane); empty where the features are the channels themselves
     leaves: Singles  # (leaf, feature, lane)
     bias: Singles  # (leaf, lane); infinite in unused lanes
@@ -81,8 +82,8 @@ class Tile(NamedTuple):
     exact: Doubles
     precision: Doubles
     rough: Singles
+    projections: Singles
     features: Singles
-    box_point: Singles
     norm: Doubles  # squared, in the units of the scores
     to_score: Doubles  # brings a squared distance into the units of the scores
     gap_factor: Doubles
@@ -96,6 +97,14 @@ class Tile(NamedTuple):
     contenders: Integers
     distances: Doubles
     effort: Integers  # branches, leaves, rough and exact distances: what the tuning goes by
+
+
+class Memo(NamedTuple):
+    """The features of all spectra of a search, for later searches along the same axes."""
+
+    features: Singles
+    norm: Doubles  # empty if nothing is to be remembered
+    is_filled: bool
 
 
 class Totals(NamedTuple):

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from dasksom.core.arrays import Doubles, Integers
 from dasksom.search.buffers import (
+    BOX_AXES,
     FIRST_LEAVES,
     LANES,
     ROW_GROUP,
-    Bounds,
+    Memo,
     Tile,
     Totals,
     aligned_zeros,
@@ -26,6 +27,7 @@ _TILE_VALUES = 12_000
 _MAX_TILE_ROWS = 48
 _thread = threading.local()
 _NO_TOTALS = Totals(np.empty((0, 0)), np.empty(0), np.empty((0, 0)), np.empty(0), np.empty(0))
+_NO_MEMO = Memo(np.empty((0, 0), np.float32), np.empty(0), is_filled=False)
 
 
 class Placement(NamedTuple):
@@ -43,6 +45,7 @@ def search(
     *,
     n_places: int = 1,
     add_to: tuple[Totals, Doubles] | None = None,
+    memo: Memo | None = None,
 ) -> Placement:
     """Find the nearest units, exactly as float64 brute force does.
 
@@ -52,14 +55,21 @@ def search(
         How many units to find for each spectrum.
     add_to : (Totals, numpy.ndarray), optional
         Totals to add the spectra to, and the weight of each spectrum.
+    memo : Memo, optional
+        To fill with the features of complete spectra; or filled, with the same axes and unit.
     """
     from dasksom.search.kernels import nearest
 
-    prototypes, bounds = index.for_complete if spectra.precision is None else index.for_weighted
+    codebook, memo = index.codebook, memo or _NO_MEMO
+    bounds = index.complete_bounds if spectra.precision is None else index.weighted_bounds
+    # Screening takes rounded spectra, and gains nothing where the scores are as sharp.
+    is_screened = 0 < bounds.n_axes < codebook.n_channels and not memo.is_filled
+    prototypes = codebook.screened if is_screened else codebook.exact
     totals, weights = add_to or (_NO_TOTALS, np.empty(0))
     units, errors = np.empty((len(spectra), n_places), np.int32), np.empty(len(spectra))
-    tile, rows = _tile(spectra, bounds), spectra.for_kernel(frame)
-    nearest.search(rows, prototypes, bounds, tile, units, errors, read_only(weights), totals)
+    tile = _tile(spectra, bounds.bias.size, len(bounds.branch_boxes), index.n_features)
+    rows = spectra.for_kernel(frame)
+    nearest.search(rows, prototypes, bounds, tile, memo, units, errors, read_only(weights), totals)
     return Placement(units, errors, tile.effort.copy())
 
 
@@ -69,7 +79,7 @@ def accumulate(
     """Add spectra whose units are known to `totals`."""
     from dasksom.search.kernels import accumulate
 
-    rows, tile = spectra.for_kernel(frame), _tile(spectra, None)
+    rows, tile = spectra.for_kernel(frame), _tile(spectra)
     accumulate.accumulate(rows, tile, units, read_only(weights), totals)
 
 
@@ -88,25 +98,24 @@ def load_kernels() -> None:
     search(spectra, frame, Index(Codebook.of(values, 2, 1.0)))
 
 
-def _tile(spectra: Spectra, bounds: Bounds | None) -> Tile:
+def _tile(spectra: Spectra, n_lanes: int = 0, n_groups: int = 0, n_features: int = 0) -> Tile:
     """Return this thread's scratch space: for small blocks, making it takes as long as a search."""
     if not hasattr(_thread, "tile_for"):
         _thread.tile_for = lru_cache(maxsize=4)(_new_tile)
-    sizes = (bounds.bias.size, len(bounds.branch_boxes), len(bounds.axes)) if bounds else (0, 0, 0)
-    weighted = spectra.precision is not None
-    tile: Tile = _thread.tile_for(padded(spectra.stored.shape[1]), weighted, *sizes)
+    width, weighted = padded(spectra.stored.shape[1]), spectra.precision is not None
+    tile: Tile = _thread.tile_for(width, weighted, n_lanes, n_groups, n_features)
     tile.effort[:] = 0
     return tile
 
 
-def _new_tile(width: int, weighted: bool, n_lanes: int, n_groups: int, n_panels: int) -> Tile:
+def _new_tile(width: int, weighted: bool, n_lanes: int, n_groups: int, n_features: int) -> Tile:
     n_rows = min(_MAX_TILE_ROWS, padded(_TILE_VALUES // width or 1, ROW_GROUP))
     return Tile(
         exact=aligned_zeros((n_rows, width)),
         precision=aligned_zeros((n_rows if weighted else 0, width)),
         rough=aligned_zeros((n_rows, 2 * width if weighted else width), np.float32),
-        features=aligned_zeros((n_rows, (n_panels + 1) * LANES), np.float32),
-        box_point=aligned_zeros((n_rows, LANES), np.float32),
+        projections=aligned_zeros((n_rows, padded(n_features + BOX_AXES)), np.float32),
+        features=aligned_zeros((n_rows + LANES, n_features), np.float32),
         norm=np.empty(n_rows),
         to_score=np.empty(n_rows),
         gap_factor=np.ones(n_rows),

@@ -5,6 +5,9 @@ and residual norms r and r', ``distance² - |x|² >= |w|² - 2 z·z' - 2 r r'``.
 prototype's *score*, is a product of k + 1 terms. Each float32 rounding error in it is at most a
 known multiple of ``|x|² + |w|²``: the prototype's part of that is taken off its score here, and the
 spectrum's part is added to the limit in the kernel, so that no possible winner is ever ruled out.
+
+A spectrum's *features* are the norm of its projections beyond `BOX_AXES`, then r, then z. Boxes
+span the first of them, and scores take all from r on. Few channels need neither norm.
 """
 
 import math
@@ -34,6 +37,7 @@ TIE = 1e-12
 
 _ROUNDING = 2.0**-24
 _BOX_ROUNDING = 128 * _ROUNDING
+_BOX_FEATURES = 2 + BOX_AXES
 _NO_PANELS = np.empty((0, 0, LANES), np.float32)
 
 
@@ -112,50 +116,61 @@ class Index:
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.codebook, self.axes, self.use_boxes, self.order)
 
+    @property
+    def n_features(self) -> int:
+        """The number of features that a complete spectrum is projected to; 0 without axes."""
+        if self.axes is None:
+            return 0
+        n_axes: int = self.axes.shape[1]
+        return n_axes if n_axes == self.codebook.n_channels <= _BOX_FEATURES else n_axes + 2
+
     @cached_property
-    def for_complete(self) -> tuple[Prototypes, Bounds]:
-        """The buffers for spectra without gaps."""
+    def complete_bounds(self) -> Bounds:
+        """The bounds for spectra without gaps."""
         codebook = self.codebook
         if self.axes is None:
             error = _product_error(codebook.n_channels)
             terms = codebook.values[:, : codebook.n_channels] * (-2 * codebook.unit)
             bias = codebook.norms * codebook.unit**2 * (1 - 2 * error)
-            return codebook.exact, _plain_bounds(terms, bias, error)
-        leaves_residual = self.axes.shape[1] < codebook.n_channels
-        prototypes = codebook.screened if leaves_residual else codebook.exact
-        return prototypes, self._projected_bounds(self.axes)
+            return _plain_bounds(terms, bias, error)
+        return self._projected_bounds(self.axes)
 
     @cached_property
-    def for_weighted(self) -> tuple[Prototypes, Bounds]:
-        """The buffers for spectra whose values have weights v, and the score Σ v·w² - 2 v·x·w."""
+    def weighted_bounds(self) -> Bounds:
+        """The bounds for spectra whose values have weights v, and the score Σ v·w² - 2 v·x·w."""
         scaled = self.codebook.values * self.codebook.unit
         error = _product_error(2 * scaled.shape[1])
         terms = np.hstack([-2 * scaled, (1 - 2 * error) * scaled**2], dtype=np.float32)
-        return self.codebook.exact, _plain_bounds(terms, np.zeros(len(terms)), error)
+        return _plain_bounds(terms, np.zeros(len(terms)), error)
 
     def _projected_bounds(self, axes: Doubles) -> Bounds:
         n_axes, n_channels, unit = axes.shape[1], self.codebook.n_channels, self.codebook.unit
         norms, projections = self.codebook.norms * unit**2, self.codebook.values @ (axes * unit)
-        residuals = np.sqrt(
-            np.maximum(norms * (1 + 1e-11) - np.vecdot(projections, projections), 0)
-        )
+        features = terms = projections
+        if self.n_features > n_axes:
+            residuals = np.maximum(norms * (1 + 1e-11) - np.vecdot(projections, projections), 0)
+            trailing = np.linalg.norm(projections[:, BOX_AXES:], axis=1)
+            features = np.column_stack([trailing, np.sqrt(residuals), projections])
+            terms = features[:, 1:]
         projection_error = _product_error(n_channels)
         score_error = _product_error(n_axes + 1)
         residual_error = 2 * projection_error * math.sqrt(n_axes) + score_error
         margins = projection_error * np.abs(projections).sum(axis=1) ** 2 + 2 * score_error * norms
 
-        points = _box_points(projections, residuals)
+        points = features[:, :_BOX_FEATURES].astype(np.float32)
         order = self.order
         if order is None:
-            order = _split_into_leaves(points) if self.use_boxes else np.arange(len(points))
+            leading = projections[:, :BOX_AXES].astype(np.float32)
+            order = _split_into_leaves(leading) if self.use_boxes else np.arange(len(points))
         leaf_boxes = branch_boxes = _NO_PANELS
         if self.use_boxes:
             box_margins = (margins + _BOX_ROUNDING * norms)[order]
             leaf_boxes = _boxes(points[order], box_margins, LANES)
             branch_boxes = _boxes(points[order], box_margins, LANES**2)
         bounds = Bounds(
+            n_axes=n_axes,
             axes=_panels(axes[:n_channels].T),
-            leaves=_panels(-2 * np.column_stack([projections, residuals])[order]),
+            leaves=_panels(-2 * terms[order]),
             bias=_lanes((norms - margins)[order], np.inf, np.float32),
             members=_lanes(order, 0, np.int32).ravel(),
             leaf_boxes=leaf_boxes,
@@ -174,6 +189,7 @@ def _product_error(n_terms: int) -> float:
 
 def _plain_bounds(terms: NDArray[Any], bias: Doubles, error: float) -> Bounds:
     bounds = Bounds(
+        n_axes=0,
         axes=_NO_PANELS,
         leaves=_panels(terms),
         bias=_lanes(bias, np.inf, np.float32),
@@ -202,14 +218,6 @@ def _panels(rows: NDArray[Any]) -> Singles:
     return panels
 
 
-def _box_points(projections: Doubles, residuals: Doubles) -> Singles:
-    """Reduce prototypes to their first projections, the norm of the others, and their residual."""
-    if projections.shape[1] <= BOX_AXES:
-        return projections.astype(np.float32)
-    trailing = np.linalg.norm(projections[:, BOX_AXES:], axis=1)
-    return np.column_stack([projections[:, :BOX_AXES], trailing, residuals]).astype(np.float32)
-
-
 def _boxes(points: Singles, margins: Doubles, group_size: int) -> Singles:
     """Box each group of points: first minus its margin, then low and high for each axis."""
     starts = np.arange(0, len(points), group_size)
@@ -224,7 +232,7 @@ def _boxes(points: Singles, margins: Doubles, group_size: int) -> Singles:
 def _split_into_leaves(points: Singles) -> Integers:
     """Order points by median cuts across the widest axis, which fall between branches or leaves."""
     order, starts = np.arange(len(points)), np.zeros(1, np.int64)
-    by_axis = np.ascontiguousarray(points[:, :BOX_AXES].T)
+    by_axis = np.ascontiguousarray(points.T)
     while (sizes := np.diff(starts, append=len(points))).max() > LANES:
         ordered = by_axis.take(order, axis=1)
         high, low = (ends.reduceat(ordered, starts, axis=1) for ends in (np.maximum, np.minimum))

@@ -1,5 +1,6 @@
 """Choosing, for each codebook, the cheapest of the exact ways to search it."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,11 @@ TRIAL_SPECTRA = 48
 _DEPTHS = (16, 32, 48, 64, 96, 128, 192, 256)
 _MAX_DEPTH_WITH_BOXES = 64
 _WORTH_A_CHANGE = 1.15
+_STALENESS = 0.25  # of a projection's cost
 _REVIEW_EVERY = 4  # codebooks
 # Costs are in processor cycles, as measured with AVX2. Only their ratios matter.
 _SINGLE_PRODUCT, _DOUBLE_PRODUCT = 1 / 14, 1 / 5
-_INDEX_OVERHEAD = 4e6
+_AXES_OVERHEAD, _BOXES_OVERHEAD = 5e5, 2e6
 
 
 class _Method(NamedTuple):
@@ -27,6 +29,15 @@ class _Method(NamedTuple):
 
 
 _PRODUCT = _Method(0, False)
+
+
+class _Choice(NamedTuple):
+    """What the index of one codebook hands on to that of the next."""
+
+    method: _Method
+    axes: Doubles | None = None
+    order: Integers | None = None
+    cost: float = 0.0  # for a spectrum
 
 
 class Tuner:
@@ -43,47 +54,56 @@ class Tuner:
         self._frame = Frame.around(np.zeros(sample.shape[1]))
         self._axes = np.empty((padded(sample.shape[1]), 0))
         self._axes_of: Codebook | None = None
-        self._method, self._tuned_cost = _PRODUCT, 0.0
-        self._order: Integers | None = None
-        self._calls = 0
+        self._choice = _Choice(_PRODUCT)
+        self._tuned_cost, self._calls = 0.0, 0
 
     def index(self, codebook: Codebook, n_spectra: int, n_places: int = 1) -> Index:
         """Index a codebook for finding the nearest one or two units of about `n_spectra`."""
         is_due, self._calls = self._calls % _REVIEW_EVERY == 0, self._calls + 1
-        if is_due:
-            self._order = None
-        best, best_cost = self._trial(codebook, self._method, n_spectra, n_places)
+        trial = partial(self._trial, codebook, n_spectra, n_places)
+        method, axes, order, cost_before = self._choice
+        order = None if is_due else order
+        best, index = trial(method, axes, order)
+        # While the axes stay, spectra need not be projected again. That is worth some staleness.
+        allowance = _STALENESS * _projection_cost(codebook, method)
+        if method != _PRODUCT and (is_due or best.cost > cost_before + allowance):
+            fresh, fresh_index = trial(method, self._principal_axes(codebook, method.depth), order)
+            if fresh.cost + allowance < best.cost:
+                best, index = fresh, fresh_index
+
         is_steady = (
-            self._tuned_cost / _WORTH_A_CHANGE < best_cost < self._tuned_cost * _WORTH_A_CHANGE
+            self._tuned_cost / _WORTH_A_CHANGE < best.cost < self._tuned_cost * _WORTH_A_CHANGE
         )
-        if is_steady and not (is_due and self._method == _PRODUCT):
-            return best
-        # Costs rise as a map takes on detail, and then fewer axes cannot help.
-        least_depth = self._method.depth if best_cost > self._tuned_cost else 0
-        others = [method for method in _methods(codebook) if not 0 < method.depth < least_depth]
-        self._order = None
-        for least_cost, method in sorted((_least_cost(codebook, m, n_spectra), m) for m in others):
-            if least_cost * (1 if method == _PRODUCT else _WORTH_A_CHANGE) < best_cost:
-                index, cost = self._trial(codebook, method, n_spectra, n_places)
-                if cost < best_cost:
-                    best, best_cost, self._method = index, cost, method
-        self._tuned_cost, self._axes = best_cost, self._axes[:, : self._method.depth]
-        return best
+        if not is_steady or (is_due and method == _PRODUCT):
+            # Costs rise as a map takes on detail, and then fewer axes cannot help.
+            least_depth = method.depth if best.cost > self._tuned_cost else 0
+            others = {m for m in _methods(codebook) if not 0 < m.depth < least_depth} - {method}
+            for least, other in sorted((_least_cost(codebook, m, n_spectra), m) for m in others):
+                if least * (1 if other == _PRODUCT else _WORTH_A_CHANGE) < best.cost:
+                    axes = self._principal_axes(codebook, other.depth) if other.depth else None
+                    rival, rival_index = trial(other, axes, None)
+                    if rival.cost < best.cost:
+                        best, index = rival, rival_index
+            self._tuned_cost, self._axes = best.cost, self._axes[:, : best.method.depth]
+        self._choice = best
+        return index
 
     def _trial(
-        self, codebook: Codebook, method: _Method, n_spectra: int, n_places: int
-    ) -> tuple[Index, float]:
-        """Return an index with its cost for a spectrum."""
-        least_cost = _least_cost(codebook, method, n_spectra)
-        if method == _PRODUCT:
-            return Index(codebook), least_cost
-        index = Index(
-            codebook, self._principal_axes(codebook, method.depth), method.use_boxes, self._order
-        )
-        effort = cpu.search(self._sample, self._frame, index, n_places=n_places).effort
-        if method.use_boxes:
-            self._order = index.for_complete[1].members[: len(codebook.values)].astype(np.int64)
-        return index, least_cost + _cost_of(effort, codebook, method) / len(self._sample)
+        self,
+        codebook: Codebook,
+        n_spectra: int,
+        n_places: int,
+        method: _Method,
+        axes: Doubles | None,
+        order: Integers | None,
+    ) -> tuple[_Choice, Index]:
+        index = Index(codebook, axes, method.use_boxes, order)
+        cost = _least_cost(codebook, method, n_spectra)
+        if method != _PRODUCT:
+            effort = cpu.search(self._sample, self._frame, index, n_places=n_places).effort
+            cost += _cost_of(effort, codebook, method) / len(self._sample)
+            order = index.complete_bounds.members[: len(codebook.values)].astype(np.int64)
+        return _Choice(method, axes, order, cost), index
 
     def _principal_axes(self, codebook: Codebook, depth: int) -> Doubles:
         """Follow the codebook's axes by orthogonal iteration, from those of the codebook before."""
@@ -111,12 +131,17 @@ def _least_cost(codebook: Codebook, method: _Method, n_spectra: int) -> float:
     n_units, n_channels = padded(len(codebook.values)), codebook.n_channels
     scores = n_units * ((method.depth or n_channels) * _SINGLE_PRODUCT + 0.5)
     if not method.depth:
-        return scores + n_channels / 2 + 80
-    projection = n_channels * padded(method.depth) * _SINGLE_PRODUCT
-    building = 3 * (n_units + method.depth) * n_channels * method.depth * _DOUBLE_PRODUCT
+        return scores + n_channels + 80 + 4 * n_units * n_channels / max(n_spectra, 1)
+    building = 2 * (n_units + method.depth) * n_channels * method.depth * _DOUBLE_PRODUCT
     first_leaves = FIRST_LEAVES * _leaf_cost(method.depth)
-    shared = (building + _INDEX_OVERHEAD) / max(n_spectra, 1)
-    return projection + shared + (first_leaves if method.use_boxes else scores)
+    shared = (building + _AXES_OVERHEAD + _BOXES_OVERHEAD * method.use_boxes) / max(n_spectra, 1)
+    return (
+        _projection_cost(codebook, method) + shared + (first_leaves if method.use_boxes else scores)
+    )
+
+
+def _projection_cost(codebook: Codebook, method: _Method) -> float:
+    return codebook.n_channels * (padded(method.depth) * _SINGLE_PRODUCT + 0.5) + 40
 
 
 def _leaf_cost(depth: int) -> float:

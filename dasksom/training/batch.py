@@ -12,7 +12,8 @@ from dasksom.model.space import Space
 from dasksom.search.buffers import Totals, aligned_zeros, pad_channels, padded
 from dasksom.search.index import Codebook
 from dasksom.training.passes import Data, Pass, Stage
-from dasksom.training.sums import GatherErrors, Search, Sum, Sums
+from dasksom.training.searching import Search
+from dasksom.training.sums import GatherErrors, Sum, Sums
 
 # A prototype stays where it is unless this share of a spectrum's weight reaches it.
 _LEAST_REACH = 1e-12

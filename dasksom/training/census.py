@@ -44,7 +44,6 @@ class Census(NamedTuple):
     seen: Flags  # the channels in use that have any value
     evidence: tuple[Evidence | None, ...]  # for each layer
     has_gaps: bool
-    has_whole_weights: bool
     checksum: int
 
 
@@ -58,7 +57,7 @@ class TakeCensus:
 
     def start(self) -> Census:
         """Return the census of no spectra."""
-        return Census(np.zeros(self.n_channels, bool), (None,) * self.n_layers, False, True, 0)
+        return Census(np.zeros(self.n_channels, bool), (None,) * self.n_layers, False, 0)
 
     def add(self, partial: Census, prepared: Prepared) -> Census:
         """Take in a piece."""
@@ -67,14 +66,13 @@ class TakeCensus:
             seen=np.concatenate([seen for seen in prepared.seen if seen is not None]),
             evidence=tuple(prepared.evidence),
             has_gaps=any(part.precision is not None for part in parts),
-            has_whole_weights=not any((prepared.weights(part.rows) % 1).any() for part in parts),
             checksum=sum(_checksum(prepared, part) for part in parts if self.with_checksum),
         )
         return self.merge([partial, own])
 
     def merge(self, partials: Sequence[Census]) -> Census:
         """Combine the facts of several pieces."""
-        seen, evidence, has_gaps, has_whole_weights, checksums = zip(*partials, strict=True)
+        seen, evidence, has_gaps, checksums = zip(*partials, strict=True)
         by_layer = (
             [own for own in layer if own is not None] for layer in zip(*evidence, strict=True)
         )
@@ -82,7 +80,6 @@ class TakeCensus:
             seen=np.logical_or.reduce(seen),
             evidence=tuple(Evidence.merge(found) if found else None for found in by_layer),
             has_gaps=any(has_gaps),
-            has_whole_weights=all(has_whole_weights),
             checksum=sum(checksums),
         )
 

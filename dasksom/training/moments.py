@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dasksom.core.arrays import Doubles
+from dasksom.core.spread import Spread
 from dasksom.model.preparing import Prepared
 from dasksom.search.spectra import Spectra
 from dasksom.training.weighting import Weighting
@@ -18,9 +19,7 @@ MAX_COVARIANCE_CHANNELS = 1024
 class Moments(NamedTuple):
     """Weighted moments of the values present, for each channel."""
 
-    weight: Doubles
-    mean: Doubles
-    squares: Doubles  # about the mean
+    spread: Spread
     low: Doubles
     high: Doubles
     precision: Doubles  # the weighted sum of the values' inverse variances
@@ -28,23 +27,23 @@ class Moments(NamedTuple):
     total_weight: float
 
     def plus(self, other: "Moments") -> "Moments":
-        """Combine with the moments of other spectra, without loss to cancellation."""
-        weight = self.weight + other.weight
-        share = np.divide(other.weight, weight, out=np.zeros(len(weight)), where=weight > 0)
-        step = other.mean - self.mean
-        weighted_step = step * self.weight * share
-        scatter = None
+        """Combine with the moments of other spectra."""
+        total_weight, scatter = self.total_weight + other.total_weight, None
         if self.scatter is not None and other.scatter is not None:
-            scatter = self.scatter + other.scatter + np.outer(step, weighted_step)
+            step, share = (
+                other.spread.mean - self.spread.mean,
+                other.total_weight / (total_weight or 1),
+            )
+            scatter = np.outer(step, step * self.total_weight * share)
+            scatter += self.scatter
+            scatter += other.scatter
         return Moments(
-            weight,
-            self.mean + step * share,
-            self.squares + other.squares + step * weighted_step,
+            self.spread.plus(other.spread),
             np.fmin(self.low, other.low),
             np.fmax(self.high, other.high),
             self.precision + other.precision,
             scatter,
-            self.total_weight + other.total_weight,
+            total_weight,
         )
 
 
@@ -60,7 +59,7 @@ class Measure:
         """Return the moments of no spectra."""
         zeros, unknown = np.zeros(self.n_channels), np.full(self.n_channels, np.nan)
         scatter = np.zeros((self.n_channels,) * 2) if self.with_scatter else None
-        return Moments(zeros, zeros, zeros, unknown, unknown, zeros, scatter, 0.0)
+        return Moments(Spread(zeros, zeros, zeros), unknown, unknown, zeros, scatter, 0.0)
 
     def add(self, partial: Moments, prepared: Prepared) -> Moments:
         """Take in a piece, a slab at a time."""
@@ -92,4 +91,4 @@ def _moments_of(spectra: Spectra, weights: Doubles, with_scatter: bool) -> Momen
         values *= np.sqrt(weights)[:, None]
     scatter = values.T @ values if with_scatter else None
     squares = np.einsum("ij,ij->j", values, values) if scatter is None else scatter.diagonal()
-    return Moments(weight, mean, squares, low, high, precision, scatter, total)
+    return Moments(Spread(weight, mean, squares), low, high, precision, scatter, total)

@@ -23,8 +23,9 @@ from dasksom.training.checkpoint import Checkpoint, State
 from dasksom.training.components import Components, principal_components
 from dasksom.training.moments import Measure, Moments
 from dasksom.training.passes import Data, Pass, Stage
+from dasksom.training.searching import Search
 from dasksom.training.standardizing import standardize
-from dasksom.training.sums import Search, Sums
+from dasksom.training.sums import Sums
 from dasksom.training.survey import Survey
 from dasksom.training.weighting import Weighting
 
@@ -72,7 +73,7 @@ class Run:
         if self.weighting != Weighting():
             measure = Measure(survey.recipe.n_channels, moments.scatter is not None, self.weighting)
             moments = yield Pass(course.data, measure)
-            if not moments.squares.any():
+            if not moments.spread.squares.any():
                 raise DasksomError(
                     "A bootstrap resample holds no two different spectra. Stability needs more."
                 )
@@ -154,11 +155,8 @@ class Run:
         return State(state.shape, values, history, recorded, mean_squares)
 
     def _batch_epoch(self, codebook: Codebook, number: int, radii: Doubles) -> Stage[batch.Epoch]:
-        data = (
-            self.course.data
-            if self._is_full(number, radii)
-            else self.course.sample or self.course.data
-        )
+        sample = self.course.sample
+        data = sample if sample and not self._is_full(number, radii) else self.course.data
         may_be_last = number == len(radii) - 1 or (
             self.settings.tol is not None and radii[number] == radii[-1]
         )
@@ -192,18 +190,20 @@ class Run:
 
     def _is_full(self, number: int, radii: Doubles) -> bool:
         """Tell whether an epoch sees all spectra: the last ones do, also where `tol` ends a fit."""
-        settled = np.flatnonzero(self._is_settled(self.state.history[:number], radii))
-        return self.course.sample is None or number >= len(radii) - FULL_EPOCHS or len(settled) > 0
+        is_late = number >= len(radii) - FULL_EPOCHS
+        return is_late or self._epochs_since_settled(self.state.history, radii) >= 0
 
     def _has_converged(self, history: Doubles, radii: Doubles) -> bool:
-        settled = np.flatnonzero(self._is_settled(history, radii))
         further_epochs = FULL_EPOCHS if self.course.sample else 0
-        return len(settled) > 0 and bool(len(history) > settled[0] + further_epochs)
+        return self._epochs_since_settled(history, radii) >= further_epochs
 
-    def _is_settled(self, history: Doubles, radii: Doubles) -> Doubles:
+    def _epochs_since_settled(self, history: Doubles, radii: Doubles) -> int:
+        """Count the epochs after the first that met `tol`; -1 if none has."""
+        if self.settings.tol is None:
+            return -1
         radius, qe, change = history.T
-        is_settled: Doubles = (radius == radii[-1:]) & (change < (self.settings.tol or 0) * qe)
-        return is_settled
+        settled = np.flatnonzero((radius == radii[-1:]) & (change < self.settings.tol * qe))
+        return len(history) - 1 - int(settled[0]) if len(settled) else -1
 
     def _outcome(self, moments: Moments) -> Outcome:
         state, frame, n_channels = self.state, self.space.frame, len(self.space.center)

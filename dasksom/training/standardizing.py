@@ -45,13 +45,13 @@ def standardize(
 ) -> Space:
     """Centre each channel, perhaps scale it to unit variance, and give each layer its share."""
     n_channels, spans = recipe.n_channels, recipe.spans
-    freedom = moments.weight - one_repeat
-    variance = np.divide(moments.squares, freedom, out=np.zeros(n_channels), where=freedom > 0)
+    weight, mean, _ = moments.spread
+    variance = moments.spread.variances(one_repeat, unknown=0.0)
     if not np.isfinite(variance.sum()):
         raise DasksomError("The values are too large to be squared in float64. Rescale them.")
     if not variance.any() and (moments.high > moments.low).any():
         raise DasksomError("The values are too small to be squared in float64. Rescale them.")
-    magnitude = np.abs(moments.mean)
+    magnitude = np.abs(mean)
     for layer in recipe.layers:
         if layer.preprocess:  # which carries the largest channel's rounding into the others
             magnitude[spans[layer.name]] = magnitude[spans[layer.name]].max()
@@ -68,7 +68,5 @@ def standardize(
             divisor[span] *= np.sqrt(total / shares[name])
     precision = np.ones(n_channels)
     if recipe.uses_ivar:
-        np.divide(
-            moments.precision * divisor**2, moments.weight, out=precision, where=moments.weight > 0
-        )
-    return Space(moments.mean, divisor, variance / divisor**2, precision, np.ones(n_channels))
+        np.divide(moments.precision * divisor**2, weight, out=precision, where=weight > 0)
+    return Space(mean, divisor, variance / divisor**2, precision, np.ones(n_channels))

@@ -1,6 +1,6 @@
 """The sweeps of a batch epoch: each spectrum's best unit, and the weighted sums for each unit."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,30 +12,7 @@ from dasksom.core.errors import DasksomError
 from dasksom.model.preparing import Prepared
 from dasksom.search import cpu
 from dasksom.search.buffers import Totals, aligned_zeros
-from dasksom.search.index import Index
-from dasksom.search.spectra import Frame, Spectra
-from dasksom.training.weighting import Weighting
-
-
-@dataclass(frozen=True, eq=False)
-class Search:
-    """One map's search in one epoch."""
-
-    frame: Frame
-    index: Index
-    weighting: Weighting
-    epoch: int
-
-    def noted(self, prepared: Prepared, spectra: Spectra) -> cpu.Placement:
-        """Place spectra, searching only once an epoch where the budget has room for notes."""
-        notes = prepared.piece.notes
-        key: Hashable = self.weighting, prepared.piece.key, spectra.precision is None
-        noted: tuple[int, cpu.Placement] | None = notes.get(key)
-        if noted and noted[0] == self.epoch:
-            return noted[1]
-        placement = cpu.search(spectra, self.frame, self.index)
-        notes.offer(key, (self.epoch, placement), placement.units.nbytes + placement.errors.nbytes)
-        return placement
+from dasksom.training.searching import Search
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +28,7 @@ class GatherErrors:
     def add(self, partial: Pool, prepared: Prepared) -> Pool:
         """Take in a piece."""
         for spectra, weights in self.search.weighting.parts(prepared):
-            errors = self.search.noted(prepared, spectra).errors
+            errors = self.search.noted(prepared.piece, spectra).errors
             partial = pooled([partial, (Distribution.of(errors, weights),)])
         return partial
 
@@ -105,11 +82,9 @@ class Sum:
                     "The data changed during the job: spectra that were complete now have gaps."
                 )
             if self.robust is None:
-                errors = cpu.search(
-                    spectra, search.frame, search.index, add_to=(totals, weights)
-                ).errors
+                errors = search(prepared.piece, spectra, (totals, weights)).errors
             else:
-                units, errors, _ = search.noted(prepared, spectra)
+                units, errors, _ = search.noted(prepared.piece, spectra)
                 cpu.accumulate(
                     spectra,
                     search.frame,

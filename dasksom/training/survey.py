@@ -15,7 +15,7 @@ from dasksom.model.summary import describe_skipped
 from dasksom.training.census import Census, Count, TakeCensus, skipped_by_reason
 from dasksom.training.moments import MAX_COVARIANCE_CHANNELS, Measure, Moments
 from dasksom.training.sampling import Draw, Drawn
-from dasksom.training.weighting import Weighting
+from dasksom.training.weighting import Weigh, Weighting
 
 MIN_SPECTRA = 4
 PILOT_VALUES = 2**20
@@ -27,6 +27,8 @@ class Survey:
 
     Attributes
     ----------
+    one_repeat : float
+        The sample weight that counts as one spectrum.
     pilot : Drawn
         A few spectra, for choices that change only the time that a fit takes.
     sample : list of Drawn
@@ -37,6 +39,7 @@ class Survey:
     tally: Integers
     census: Census
     moments: Moments
+    one_repeat: float
     pilot: Drawn
     sample: list[Drawn]
 
@@ -44,11 +47,6 @@ class Survey:
     def n_spectra(self) -> int:
         """The number of usable spectra."""
         return int(self.tally[Fate.USED])
-
-    @property
-    def one_repeat(self) -> float:
-        """The sample weight that counts as one spectrum."""
-        return 1.0 if self.census.has_whole_weights else self.moments.total_weight / self.n_spectra
 
 
 def run_survey(
@@ -71,22 +69,24 @@ def run_survey(
                 Count(),
                 TakeCensus(n_channels, len(recipe.layers), with_checksum),
                 Measure(n_channels, with_scatter and is_narrow, Weighting()),
+                Weigh(),
                 pilot,
                 *([draw] if draw else []),
             ]
         )
-        tally, census, moments, candidates, *sample = engine.reduce(sweeps)
+        tally, census, moments, weights, candidates, *sample = engine.reduce(sweeps)
         if census.seen.all() or not census.seen.any():
             _refuse_too_few(tally)
-            if (usable := moments.weight > 0).all():
+            if (usable := moments.spread.weight > 0).all():
                 break
         else:
             usable = census.seen
         recipe = recipe.keeping(usable)
     _refuse_sentinels(census, recipe, inputs)
     engine.prepare_with(recipe.preparation(inputs), keep_cache=True)
+    drawn = sample[0] if sample else []
     return Survey(
-        recipe, tally, census, moments, pilot.finish(candidates), sample[0] if sample else []
+        recipe, tally, census, moments, weights.one_repeat, pilot.finish(candidates), drawn
     )
 
 

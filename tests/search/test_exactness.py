@@ -1,5 +1,7 @@
 """Every way to search a codebook gives the units of float64 brute force."""
 
+import itertools
+
 import numpy as np
 import oracle
 import pytest
@@ -9,7 +11,7 @@ from made_spectra import mixtures
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dasksom.search import cpu
-from dasksom.search.buffers import padded
+from dasksom.search.buffers import Memo, padded
 from dasksom.search.index import Codebook, Index
 from dasksom.search.spectra import Frame, Spectra
 from dasksom.search.tuning import Tuner
@@ -63,6 +65,14 @@ def every_index(prototypes, variance):
             yield Index(codebook, axes[:, :depth], use_boxes)
 
 
+def memo_from_another_codebook(spectra, frame, index):
+    codebook, n = index.codebook, len(spectra)
+    mirrored = Codebook.of(-codebook.values, codebook.n_channels, codebook.variance)
+    memo = Memo(np.empty((n, index.n_features), np.float32), np.empty(n), is_filled=False)
+    cpu.search(spectra, frame, Index(mirrored, index.axes), memo=memo)
+    return memo._replace(is_filled=True)
+
+
 def assert_exact(spectra, frame, prototypes, x, v=None, variance=None):
     """Compare every index with brute force on the training values `x`."""
     variance = variance or prototypes.var(axis=0).sum() or 1.0
@@ -78,8 +88,11 @@ def assert_exact(spectra, frame, prototypes, x, v=None, variance=None):
     are_apart = (np.diff(np.sort(distances)[:, :3]) > rounding).all(axis=1)
     is_clear = (answers[0] == answers[1]).all(axis=1) & (are_apart | (rounding[:, 0] < tolerance))
     for index in every_index(prototypes, variance):
-        for n_places in (1, 2):
-            units, errors, _ = cpu.search(spectra, frame, index, n_places=n_places)
+        memos = [None]
+        if index.axes is not None and v is None:
+            memos.append(memo_from_another_codebook(spectra, frame, index))
+        for n_places, memo in itertools.product((1, 2), memos):
+            units, errors, _ = cpu.search(spectra, frame, index, n_places=n_places, memo=memo)
             assert_array_equal(units[is_clear], answers[0][is_clear, :n_places])
             expected = np.sqrt(distances[rows, answers[1][:, 0]])
             assert_allclose(errors, expected, 1e-9, 1e-6 * variance**0.5)

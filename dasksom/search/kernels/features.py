@@ -1,11 +1,13 @@
 """A tile's float32 features, and their products with the leaves of an index."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dasksom.core.arrays import Singles
-from dasksom.search.buffers import BOX_AXES, LANES, ROW_GROUP, SUM_RUN, Bounds, Tile
+from dasksom.search.buffers import BOX_AXES, LANES, ROW_GROUP, SUM_RUN, Bounds, Memo, Tile
 from dasksom.search.kernels.jit import inlined, stage
 from dasksom.search.kernels.simd import (
     Vector,
@@ -30,21 +32,21 @@ def _add_to(out: Singles, row: int, column: int, vector: Vector) -> None:
 
 
 @stage
-def add_products(rows: Singles, count: int, panels: Singles, out: Singles) -> None:
-    """Add ``rows @ matrix`` to `out`, the matrix being stored as panels of 16 columns."""
+def add_products(rows: Singles, column: int, count: int, panels: Singles, out: Singles) -> None:
+    """Add ``rows[:, column:] @ matrix`` to `out`; the matrix is stored as panels of 16 columns."""
     depth = panels.shape[1]
     for panel in range(panels.shape[0]):
         for row in range(0, count, ROW_GROUP):
             for first in range(0, depth, SUM_RUN):
                 sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = splat(np.float32(0))
                 for term in range(first, min(first + SUM_RUN, depth)):
-                    columns = load(panels, (panel, term, 0))
-                    sum0 = multiply_add(broadcast(rows, (row, term)), columns, sum0)
-                    sum1 = multiply_add(broadcast(rows, (row + 1, term)), columns, sum1)
-                    sum2 = multiply_add(broadcast(rows, (row + 2, term)), columns, sum2)
-                    sum3 = multiply_add(broadcast(rows, (row + 3, term)), columns, sum3)
-                    sum4 = multiply_add(broadcast(rows, (row + 4, term)), columns, sum4)
-                    sum5 = multiply_add(broadcast(rows, (row + 5, term)), columns, sum5)
+                    columns, at = load(panels, (panel, term, 0)), column + term
+                    sum0 = multiply_add(broadcast(rows, (row, at)), columns, sum0)
+                    sum1 = multiply_add(broadcast(rows, (row + 1, at)), columns, sum1)
+                    sum2 = multiply_add(broadcast(rows, (row + 2, at)), columns, sum2)
+                    sum3 = multiply_add(broadcast(rows, (row + 3, at)), columns, sum3)
+                    sum4 = multiply_add(broadcast(rows, (row + 4, at)), columns, sum4)
+                    sum5 = multiply_add(broadcast(rows, (row + 5, at)), columns, sum5)
                 _add_to(out, row, panel * LANES, sum0)
                 _add_to(out, row + 1, panel * LANES, sum1)
                 _add_to(out, row + 2, panel * LANES, sum2)
@@ -57,6 +59,22 @@ def add_products(rows: Singles, count: int, panels: Singles, out: Singles) -> No
 def _clear(rows: Singles, row: int) -> None:
     for column in range(0, rows.shape[1], LANES):
         store(rows, (row, column), splat(np.float32(0)))
+
+
+@inlined
+def _copy(source: NDArray[Any], target: NDArray[Any]) -> None:
+    for place in range(source.size):
+        target.flat[place] = source.flat[place]
+
+
+@inlined
+def _squares_from(first: int, projections: Singles, row: int, n_axes: int) -> float:
+    squares = splat(np.float32(0))
+    for axis in range(first, n_axes, LANES):
+        values = load(projections, (row, axis))
+        squares = multiply_add(values, values, squares)
+    result: float = total(squares)
+    return result
 
 
 @stage
@@ -101,33 +119,45 @@ def round_weighted(tile: Tile, count: int, unit: float) -> None:
 
 @stage
 def project(tile: Tile, count: int, bounds: Bounds) -> None:
-    """Write each spectrum's projections and residual norm, and the point that boxes compare."""
-    n_axes = bounds.leaves.shape[1] - 1
+    """Write each spectrum's features, as `index.py` lays them out."""
+    projections, features = tile.projections, tile.features
+    n_norms = features.shape[1] - bounds.n_axes
     for row in range(count):
-        _clear(tile.features, row)
-    add_products(tile.rough, count, bounds.axes, tile.features)
+        _clear(projections, row)
+    add_products(tile.rough, 0, count, bounds.axes, projections)
     for row in range(count):
-        leading = load(tile.features, (row, 0))
-        trailing = splat(np.float32(0))
-        for axis in range(BOX_AXES, n_axes, LANES):
-            projections = load(tile.features, (row, axis))
-            trailing = multiply_add(projections, projections, trailing)
-        projected = total(trailing)
-        store(tile.box_point, (row, 0), leading)
-        tile.box_point[row, BOX_AXES] = math.sqrt(projected)
-        for axis in range(BOX_AXES):
-            projected += tile.features[row, axis] ** 2
-        # The root of a difference is unreliable near zero, so take an upper bound: the bounds on
-        # the distance only fall as the residual norm grows.
-        norm = tile.norm[row] if tile.norm[row] < np.inf else 0.0
-        residual = math.sqrt(max(norm * (1 + bounds.residual_error) - projected, 0.0))
-        tile.features[row, n_axes] = tile.box_point[row, BOX_AXES + 1] = residual
+        for axis in range(0, bounds.n_axes, LANES):  # spills zeros into the rows still to come
+            store(features, (row, n_norms + axis), load(projections, (row, axis)))
+        if n_norms:
+            features[row, 0] = math.sqrt(_squares_from(BOX_AXES, projections, row, bounds.n_axes))
+            # The root of a difference is unreliable near zero, so take an upper bound: the bounds
+            # on the distance only fall as the residual norm grows.
+            norm = tile.norm[row] * (1 + bounds.residual_error) if tile.norm[row] < np.inf else 0.0
+            projected = _squares_from(0, projections, row, bounds.n_axes)
+            features[row, 1] = math.sqrt(max(norm - projected, 0.0))
 
 
 @stage
-def score_all_leaves(features: Singles, count: int, bounds: Bounds, scores: Singles) -> None:
+def remember(tile: Tile, start: int, count: int, memo: Memo) -> None:
+    """Copy a tile's features to the memo."""
+    _copy(tile.features[:count], memo.features[start:])
+    _copy(tile.norm[:count], memo.norm[start:])
+
+
+@stage
+def recall(memo: Memo, start: int, count: int, tile: Tile, unit: float) -> None:
+    """Take a tile's features from the memo, in place of rounding and projecting."""
+    _copy(memo.features[start : start + count], tile.features)
+    _copy(memo.norm[start : start + count], tile.norm)
+    tile.to_score[:count] = unit * unit
+
+
+@stage
+def score_all_leaves(
+    features: Singles, first: int, count: int, bounds: Bounds, scores: Singles
+) -> None:
     """Bound the distance from each spectrum of a tile to every prototype."""
     for row in range(count):
         for leaf in range(bounds.bias.shape[0]):
             store(scores, (row, leaf * LANES), load(bounds.bias, (leaf, 0)))
-    add_products(features, count, bounds.leaves, scores)
+    add_products(features, first, count, bounds.leaves, scores)

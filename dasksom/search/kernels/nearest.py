@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dasksom.core.arrays import Doubles, Singles
-from dasksom.search.buffers import FIRST_LEAVES, LANES, Bounds, Prototypes, Rows, Tile, Totals
+from dasksom.search.buffers import FIRST_LEAVES, LANES, Bounds, Memo, Prototypes, Rows, Tile, Totals
 from dasksom.search.kernels.accumulate import add_tile
 from dasksom.search.kernels.decode import decode
 from dasksom.search.kernels.features import (
     project,
+    recall,
+    remember,
     round_complete,
     round_weighted,
     score_all_leaves,
@@ -58,39 +60,40 @@ def _box_bounds(boxes: Singles, group: int, points: Singles, row: int) -> Vector
 
 @inlined
 def _leaf_scores(bounds: Bounds, leaf: int, features: Singles, row: int) -> Vector:
-    leaves = bounds.leaves
-    # Four sums, so that each multiply-add need not wait for the one before.
-    sum0 = load(bounds.bias, (leaf, 0))
-    sum1 = sum2 = sum3 = splat(np.float32(0))
-    in_fours = leaves.shape[1] & ~3
-    for term in range(0, in_fours, 4):
-        sum0 = multiply_add(broadcast(features, (row, term)), load(leaves, (leaf, term, 0)), sum0)
-        term += 1
-        sum1 = multiply_add(broadcast(features, (row, term)), load(leaves, (leaf, term, 0)), sum1)
-        term += 1
-        sum2 = multiply_add(broadcast(features, (row, term)), load(leaves, (leaf, term, 0)), sum2)
-        term += 1
-        sum3 = multiply_add(broadcast(features, (row, term)), load(leaves, (leaf, term, 0)), sum3)
-    for term in range(in_fours, leaves.shape[1]):
-        sum0 = multiply_add(broadcast(features, (row, term)), load(leaves, (leaf, term, 0)), sum0)
-    return (sum0 + sum1) + (sum2 + sum3)
+    leaves, n_terms = bounds.leaves, bounds.leaves.shape[1]
+    first = features.shape[1] - n_terms
+    # Two sums, so that each multiply-add need not wait for the one before.
+    even, odd = load(bounds.bias, (leaf, 0)), splat(np.float32(0))
+    for pair in range(n_terms // 2):
+        term = 2 * pair
+        feature, next_feature = (
+            broadcast(features, (row, first + term)),
+            broadcast(features, (row, first + term + 1)),
+        )
+        even = multiply_add(feature, load(leaves, (leaf, term, 0)), even)
+        odd = multiply_add(next_feature, load(leaves, (leaf, term + 1, 0)), odd)
+    if n_terms % 2:
+        feature = broadcast(features, (row, first + n_terms - 1))
+        even = multiply_add(feature, load(leaves, (leaf, n_terms - 1, 0)), even)
+    return even + odd
 
 
 @inlined
-def _least(values: Singles, row: int) -> Vector:
+def _least(values: Singles, row: int, width: int) -> Vector:
     """Fold a row into the least value of each lane."""
     least = load(values, (row, 0))
-    for start in range(LANES, values.shape[1], LANES):
+    for start in range(LANES, width, LANES):
         least = minimum(least, load(values, (row, start)))
     return least
 
 
 @inlined
-def _take_least(values: Singles, row: int) -> int:
+def _take_least(values: Singles, row: int, width: int) -> int:
     """Strike out the least value of a row, or one as good, and return its place."""
-    place: int = near_least_lane(_least(values, row))
-    least = values[row, place]
-    for other in range(place + LANES, values.shape[1], LANES):
+    lane: int = near_least_lane(_least(values, row, width))
+    place, least = lane, values[row, lane]
+    for start in range(LANES, width, LANES):
+        other = start + lane
         place = other if values[row, other] < least else place
         least = min(least, values[row, other])
     values[row, place] = np.inf
@@ -107,27 +110,29 @@ def _guess(tile: Tile, count: int, prototypes: Prototypes, bounds: Bounds) -> No
     if bounds.leaf_boxes.size:
         for row in range(count):
             for group in range(bounds.branch_boxes.shape[0]):
-                branches = _box_bounds(bounds.branch_boxes, group, tile.box_point, row)
+                branches = _box_bounds(bounds.branch_boxes, group, tile.features, row)
                 store(tile.branch_bounds, (row, group * LANES), branches)
         for row in range(count):
-            choice[row] = _take_least(tile.branch_bounds, row)
+            choice[row] = _take_least(tile.branch_bounds, row, tile.branch_bounds.shape[1])
         for row in range(count):
-            leaves = _box_bounds(bounds.leaf_boxes, choice[row], tile.box_point, row)
+            leaves = _box_bounds(bounds.leaf_boxes, choice[row], tile.features, row)
             store(tile.leaf_bounds, (row, 0), leaves)
         for rank in range(FIRST_LEAVES):
             for row in range(count):
-                first_leaves[row, rank] = choice[row] * LANES + _take_least(tile.leaf_bounds, row)
+                first_leaves[row, rank] = choice[row] * LANES + _take_least(
+                    tile.leaf_bounds, row, LANES
+                )
             for row in range(count):
                 leaf, scores = first_leaves[row, rank], splat(np.float32(np.inf))
                 if rank == 0 or leaf != first_leaves[row, 0]:  # the last branch may have one leaf
                     scores = _leaf_scores(bounds, leaf, tile.features, row)
                 store(tile.leaf_scores, (row, rank * LANES), scores)
         for row in range(count):
-            place = _take_least(tile.leaf_scores, row)
+            place = _take_least(tile.leaf_scores, row, FIRST_LEAVES * LANES)
             choice[row] = first_leaves[row, place // LANES] * LANES + place % LANES
     else:
         for row in range(count):
-            choice[row] = _take_least(tile.scores, row)
+            choice[row] = _take_least(tile.scores, row, tile.scores.shape[1])
     for row in range(count):
         tile.first_distance[row] = exact_distance(
             tile, row, prototypes, bounds.members[choice[row]]
@@ -144,11 +149,13 @@ def _race_through_boxes(
     branch, leaf_bounds = tile.first_leaves[row, 0] // LANES, load(tile.leaf_bounds, (row, 0))
     while True:
         while not any_below(leaf_bounds, race.box_limit):
-            if not any_below(_least(tile.branch_bounds, row), race.box_limit):
+            if not any_below(
+                _least(tile.branch_bounds, row, tile.branch_bounds.shape[1]), race.box_limit
+            ):
                 return race
-            branch = _take_least(tile.branch_bounds, row)
+            branch = _take_least(tile.branch_bounds, row, tile.branch_bounds.shape[1])
             tile.effort[BRANCHES] += 1
-            leaf_bounds = _box_bounds(bounds.leaf_boxes, branch, tile.box_point, row)
+            leaf_bounds = _box_bounds(bounds.leaf_boxes, branch, tile.features, row)
         tile.effort[LEAVES] += 1
         lane = near_least_lane(leaf_bounds)
         leaf, leaf_bounds = branch * LANES + lane, strike_out(leaf_bounds, lane)
@@ -161,7 +168,7 @@ def _race_through_scores(
     race: Race, tile: Tile, row: int, prototypes: Prototypes, bounds: Bounds, n_places: int
 ) -> Race:
     if n_places > 1:  # the second-best score sets the limit
-        lane = _take_least(tile.scores, row)
+        lane = _take_least(tile.scores, row, tile.scores.shape[1])
         distance = exact_distance(tile, row, prototypes, bounds.members[lane])
         race = enter(race, bounds.members[lane], distance, tile, row, prototypes, bounds, n_places)
     for leaf in range(bounds.leaves.shape[0]):
@@ -198,6 +205,7 @@ def search(
     prototypes: Prototypes,
     bounds: Bounds,
     tile: Tile,
+    memo: Memo,
     units: NDArray[np.int32],
     errors: Doubles,
     weights: Doubles,
@@ -211,15 +219,21 @@ def search(
         stop = min(start + tile.exact.shape[0], errors.size)
         count = stop - start
         decode(spectra, start, count, tile.exact, tile.precision, tile.gap_factor)
-        if tile.precision.size:
+        if memo.is_filled:
+            recall(memo, start, count, tile, prototypes.unit)
+        elif tile.precision.size:
             round_weighted(tile, count, prototypes.unit)
         else:
             round_complete(tile, count, prototypes.unit)
-        if bounds.axes.size:
-            project(tile, count, bounds)
-        if not bounds.leaf_boxes.size:
-            features = tile.features if bounds.axes.size else tile.rough
-            score_all_leaves(features, count, bounds, tile.scores)
+            if bounds.n_axes:
+                project(tile, count, bounds)
+            if memo.norm.size:
+                remember(tile, start, count, memo)
+        if not bounds.n_axes:
+            score_all_leaves(tile.rough, 0, count, bounds, tile.scores)
+        elif not bounds.leaf_boxes.size:
+            first = tile.features.shape[1] - bounds.leaves.shape[1]
+            score_all_leaves(tile.features, first, count, bounds, tile.scores)
         _guess(tile, count, prototypes, bounds)
         _settle(tile, prototypes, bounds, units[start:stop], errors[start:stop])
         if totals.sums.size:
