@@ -76,5 +76,10 @@ class Bench:
         """Real data sets at their own size."""
         pines, libs = workloads.real_arrays("indian_pines"), workloads.real_arrays("libs_cranb")
         if pines is None or self.scale < 1:
-            return {"300 made-up spectra": workloads.made_up(300, 100)}
+            return {"500 made-up spectra": workloads.made_up(500, 100).reshape(25, 20, 100)}
         return {"Indian Pines": pines["spectra"], "LIBS window": libs["spectra"][:, libs["window"]]}
+
+    @cached_property
+    def small_cube(self):
+        """Indian Pines, or a stand-in."""
+        return next(iter(self.small_sets.values()))

@@ -1,12 +1,13 @@
 """The cases that run in this process. Each group yields rows of the table."""
 
-import dask
+from unittest import mock
+
 import numpy as np
 import peers
 from timing import Row
 
 import dasksom
-from dasksom.engine import memory
+from dasksom.engine.workspace import Store
 
 FLOOR_TARGETS = {"cube": 10, "libs": 5, "noisy": 2.5, "narrow": None, "soil": None, "coast": None}
 FASTERSOM_TARGETS = {"narrow": 10, "Indian Pines": 4, "LIBS window": 1}
@@ -39,15 +40,16 @@ def _against_peers(bench, name, seconds, X, grid):
         )
 
 
+def _refuse(*_):
+    return False
+
+
 def hard(bench):
     """Streaming, larger maps, and the data on which the search gains little."""
     cube, grid, rng = bench.cube, bench.grid("cube"), np.random.default_rng(bench.seed)
     floor, store = bench.floor(cube.shape, grid), bench.store
-    # A budget with room for the tasks of all threads, but not for the cube.
-    budget = int((memory.resident() + 130e6 * dask.system.CPU_COUNT + 100e6) / 0.9)
-    yield Row(
-        "cube from Zarr, little cached", bench.fit_seconds(store, memory=budget), "floor", floor, 4
-    )
+    with mock.patch.object(Store, "offer", _refuse):  # no budget gives exactly this
+        yield Row("cube from Zarr, nothing cached", bench.fit_seconds(store), "floor", floor, 4)
     yield Row(
         "predict on cube",
         bench.pass_seconds,

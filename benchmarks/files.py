@@ -1,19 +1,22 @@
 """The cases that read and write each file format."""
 
 import tempfile
-import warnings
 from functools import partial
 from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import rasterio
 import spectral.io.envi
 import xarray as xr
 from astropy.io import fits
 from timing import Row
 
+import dasksom
 from dasksom.io.writers import write_result
+
+RESULT_SUFFIXES = "zarr", "nc", "tif", "csv"
 
 
 def envi(cube, folder, interleave):
@@ -31,6 +34,7 @@ def envi(cube, folder, interleave):
 def geotiff(cube, folder, **profile):
     path = str(folder / "cube.tif")
     profile |= dict(zip(("height", "width", "count"), cube.shape, strict=True))
+    profile["transform"] = rasterio.Affine.scale(30, -30)
     with rasterio.open(path, "w", dtype=cube.dtype, **profile) as file:
         file.write(cube.transpose(2, 0, 1))
 
@@ -88,7 +92,6 @@ FORMATS = {
 
 def readers(bench):
     """One pass over the cube in each format, from the page cache."""
-    warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
     som = bench.fitted
     for name, write in FORMATS.items():
         with tempfile.TemporaryDirectory(dir=bench.folder) as folder:
@@ -98,11 +101,31 @@ def readers(bench):
         yield Row(name, seconds, "the library's read + a pass in memory", reference, 1 / 1.5)
 
 
+def _write_table(path, n_bytes, n_channels):
+    """Write names, a class, a concentration and spectra of six decimals."""
+    rng = np.random.default_rng(0)
+    block = [",".join(f"{value:.6f}" for value in row) for row in rng.random((50, n_channels))]
+    with path.open("w") as file:
+        print("name,class,protein", *range(400, 400 + 2 * n_channels, 2), sep=",", file=file)
+        for row in range(max(50, int(n_bytes / (9 * n_channels + 20)))):
+            file.write(f"S{row},{'ABC'[row % 3]},{rng.uniform(8, 14):.2f},{block[row % 50]}\n")
+
+
+def tables(bench):
+    """Loading a CSV table of 200 MB."""
+    path = bench.folder / "spectra.csv"
+    for n_channels in 20, 200, 2000:
+        _write_table(path, 200e6 * bench.scale, n_channels)
+        seconds = bench.timed(lambda: dasksom.open_spectra(path).load())
+        reference = bench.timed(lambda: pd.read_csv(path))
+        yield Row(f"{n_channels} channels", seconds, "pandas.read_csv", reference, 1 / 1.5)
+
+
 def writers(bench):
     """Assigning the cube from Zarr and writing all variables."""
     som = bench.fitted
     reference = bench.timed(lambda: som.assign(bench.store).compute())
-    for suffix in ("zarr", "nc", "tif", "csv"):
+    for suffix in RESULT_SUFFIXES:
         path = bench.folder / f"result.{suffix}"
         seconds = bench.timed(
             lambda path=path: write_result(som.assign(bench.store), path, overwrite=True)

@@ -1,105 +1,143 @@
-"""The cases that need other processes: the command line, a cluster, and data beyond the budget."""
+"""Every feature from Python, from the command line and on a cluster."""
 
-import os
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
+import files
 import numpy as np
-import pandas as pd
 import workloads
-from distributed import Client, LocalCluster
-from timing import Row, command, run_python
+import zarr
+from distributed import Client
+from timing import command, local_cluster, seconds_text
 
-DEPENDENCIES = "import dask.array, distributed, numba, sklearn.base, typer, xarray, zarr"
-BUDGET = "1GB"
+import dasksom
+from dasksom.io.writers import write_result
+
+READERS = "ENVI BIL", "GeoTIFF by pixel", "HDF5", "NetCDF", "FITS", "NumPy"
 
 
-def _options(bench, epochs=None):
-    return (
-        "--grid",
-        "{}x{}".format(*bench.grid("cube")),
-        "--epochs",
-        epochs or bench.epochs,
-        "--overwrite",
+class Times(NamedTuple):
+    case: str
+    python: float
+    command_line: float
+    cluster: float
+
+    HEADER = "| case | Python | command line | cluster |\n|---|--:|--:|--:|"
+
+    def __str__(self):
+        return f"| {' | '.join([self.case, *map(seconds_text, self[1:])])} |"
+
+
+class Feature(NamedTuple):
+    """The same work, from files to files, as a call and as the arguments of a command."""
+
+    name: str
+    call: Callable[[], object]
+    arguments: tuple
+
+
+def _fits(bench, folder, cube, store):
+    model = folder / "fitted.som"
+
+    def fit(name, X, inputs, options=(), **parameters):
+        parameters = {"grid": None, "random_state": 0, "epochs": bench.epochs} | parameters
+        common = "-o", model, "--overwrite", "--random-state", 0, "--epochs", parameters["epochs"]
+        return Feature(
+            name,
+            lambda: bench.som(**parameters).fit(X).save(model),
+            ("fit", *inputs, *common, *options),
+        )
+
+    plain = partial(fit, X=store, inputs=[store])
+    yield plain("fit")
+    yield plain("fit, robust", options=["--robust"], robust=True)
+    yield plain("fit, savgol", options=["--preprocess", "savgol"], preprocess="savgol")
+    yield plain("fit, toroidal", options=["--toroidal"], toroidal=True)
+    online = "--algorithm", "online", "--grid", "20x20"
+    yield plain("fit, 1 online epoch", options=online, algorithm="online", grid=(20, 20), epochs=1)
+
+    halves = dict(zip(("first", "second"), np.array_split(cube, 2, axis=-1), strict=True))
+    layers = {name: _stored(half, folder / f"{name}.zarr") for name, half in halves.items()}
+    yield fit("fit, two layers", layers, [f"--layer={name}={layers[name]}" for name in layers])
+
+    gappy = cube.astype(np.float32)
+    gappy[:, ::50, ::10] = np.nan
+    gappy = _stored(gappy, folder / "gaps.zarr")
+    yield fit("fit, 2% of spectra with gaps", gappy, [gappy])
+
+
+def _uses(bench, folder, cube, store):
+    som, model = bench.som(grid=None).fit(store), folder / "map.som"
+    som.save(model)
+
+    def predict(name, source, suffix):
+        output = folder / f"result.{suffix}"
+        return Feature(
+            name,
+            lambda: write_result(som.assign(source), output, overwrite=True),
+            ("predict", model, source, "-o", output, "--overwrite"),
+        )
+
+    for suffix in files.RESULT_SUFFIXES:
+        yield predict(f"predict, Zarr to .{suffix}", store, suffix)
+    for name in READERS:
+        with tempfile.TemporaryDirectory(dir=folder) as own:
+            path, _ = files.FORMATS[name](cube, Path(own))
+            yield predict(f"predict, {name} to .zarr", path, "zarr")
+
+    yield Feature(
+        "stability, 2 runs",
+        lambda: dasksom.stability(som, store, runs=2, random_state=0),
+        ("stability", model, store, "--runs", 2, "--random-state", 0),
+    )
+    classes, picture = folder / "classes.npy", folder / "picture.png"
+    np.save(classes, (cube[..., 0] % 7).astype(int))
+    yield Feature(
+        "summarize (command: plot mapping)",
+        lambda: som.summarize(store, np.load(classes)),
+        ("plot", model, "mapping", store, "--values", classes, "-o", picture, "--overwrite"),
+    )
+    yield Feature(
+        "cluster (command: export)",
+        lambda: dasksom.cluster(som),
+        ("export", model, "--clusters", "auto", "-o", folder / "units.csv", "--overwrite"),
+    )
+    page = folder / "report.html"
+    yield Feature(
+        "report",
+        lambda: dasksom.report(som, page, store),
+        ("report", model, store, "-o", page, "--overwrite"),
     )
 
 
-def _small_table(bench):
-    path = bench.folder / "small.csv"
-    pd.DataFrame(workloads.made_up(200, 100), columns=np.arange(400, 600, 2)).to_csv(
-        path, index=False
-    )
-    return path
+def _stored(cube, path):
+    n_rows = max(1, workloads.CHUNK_BYTES // cube[0].nbytes)
+    zarr.create_array(path, data=cube, chunks=(n_rows, *cube.shape[1:]))
+    return str(path)
 
 
-def startup(bench):
-    """Whole processes that do little."""
-    fit = "fit", _small_table(bench), "-o", bench.folder / "small.som", "--overwrite"
-    seconds = bench.timed(lambda: command(*fit))
-    imports = bench.timed(lambda: run_python("-c", DEPENDENCIES))
-    yield Row(
-        "`dasksom fit` on a small table", seconds, "importing the dependencies", imports, 1 / 1.5
-    )
-    first = command(
-        *fit, env=os.environ | {"NUMBA_CACHE_DIR": str(bench.folder / "kernels")}
-    ).seconds
-    yield Row(
-        "first use, compiling included", first, "the same, later", seconds, seconds / (seconds + 15)
-    )
+def _time_everywhere(bench, cube):
+    with tempfile.TemporaryDirectory(dir=bench.folder) as name, local_cluster() as workers:
+        folder = Path(name)
+        store = _stored(cube, folder / "spectra.zarr")
+        with Client(workers):
+            bench.som(grid=(2, 2), epochs=1).fit(store)  # the workers import their libraries
+        for features in _fits, _uses:
+            for case, call, arguments in features(bench, folder, cube, store):
+                in_python, as_command = bench.timed(call), command(*arguments).seconds
+                with Client(workers):
+                    on_cluster = bench.timed(call)
+                yield Times(case, in_python, as_command, on_cluster)
 
 
-def command_line(bench):
-    """The commands on the cube as Zarr, whole process, against Python on the cube in memory."""
-    model, output = bench.folder / "cube.som", bench.folder / "units.zarr"
-    fit = command("fit", bench.store, "-o", model, *_options(bench))
-    yield Row("`dasksom fit` on cube", fit.seconds, "Python, in memory", bench.plain_seconds)
-    predict = command("predict", model, bench.store, "-o", output, "--overwrite")
-    yield Row("`dasksom predict` on cube", predict.seconds, "Python, in memory", bench.pass_seconds)
-
-
-def cluster(bench):
-    """One single-threaded worker process for each core, against as many threads."""
-    store, small = bench.store, next(iter(bench.small_sets.items()))
-    som = bench.fitted
-    jobs = {
-        "fit on cube": (lambda: bench.som().fit(store), 0.8),
-        "robust fit on cube": (lambda: bench.som(robust=True).fit(store), None),
-        "predict on cube": (lambda: som.predict(store).compute(), None),
-        f"fit on {small[0]}": (lambda: bench.som(grid=None).fit(small[1]), None),
-    }
-    on_threads = {name: bench.timed(work) for name, (work, _) in jobs.items()}
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
-    with LocalCluster(threads_per_worker=1, **local) as workers, Client(workers):
-        bench.som(epochs=1).fit(store)  # the workers import their libraries
-        for name, (work, target) in jobs.items():
-            yield Row(f"cluster: {name}", bench.timed(work), "threads", on_threads[name], target)
+def small(bench):
+    """Every feature through every interface: Indian Pines as Zarr, default grid."""
+    return _time_everywhere(bench, bench.small_cube)
 
 
 def large(bench):
-    """The cube 10 and 30 times as long, within a budget of 1 GB."""
-    model, budget = bench.folder / "large.som", ("--memory", BUDGET)
-
-    def run(*arguments):
-        finished = command(*arguments, *budget, "--json")
-        return finished, f"peak {finished.peak_bytes / 1e6:.0f} MB"
-
-    def fit(store, *options, epochs=None):
-        return run("fit", store, "-o", model, *_options(bench, epochs), *options)
-
-    store = workloads.as_zarr("cube", bench.folder / "large.zarr", 10 * bench.scale, bench.seed)
-    (once, once_peak), (full, peak) = fit(bench.store), fit(store)
-    yield Row("fit on 10 cubes", full.seconds, f"1 cube, {once_peak}", once.seconds, 1 / 11, peak)
-    sampled, peak = fit(store, "--sample", "auto", "--random-state", 0)
-    ours, theirs = sampled.json, full.json
-    qe_change = ours["quantization_error"] / theirs["quantization_error"] - 1
-    te_change = ours["topographic_error"] - theirs["topographic_error"]
-    remark = f"{peak}, QE {qe_change:+.2%}, topographic error {te_change:+.4f}"
-    yield Row("`--sample auto` on 10 cubes", sampled.seconds, "full fit", full.seconds, 5, remark)
-
-    thrice = workloads.repeated(store, bench.folder / "larger.zarr", 3)
-    trained, peak = run("fit", thrice, "-o", model, *_options(bench, 2))
-    yield Row("2 epochs on 30 cubes", trained.seconds, "fit on 10 cubes", full.seconds, None, peak)
-    for name, arguments in {
-        "predict": ("predict", model, thrice, "-o", bench.folder / "large-units.zarr"),
-        "stability, 2 runs of 2 epochs,": ("stability", model, thrice, "--runs", 2),
-    }.items():
-        finished, peak = run(*arguments)
-        yield Row(f"{name} on 30 cubes", finished.seconds, "2 epochs", trained.seconds, None, peak)
+    """Every feature through every interface: `coast` as Zarr, default grid."""
+    return _time_everywhere(bench, bench.spectra("coast"))

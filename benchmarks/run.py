@@ -14,9 +14,10 @@ import cases
 import chart
 import files
 import interfaces
+import online
+import processes
 import workloads
 from bench import Bench
-from timing import Row
 
 GROUPS = {
     group.__name__: group
@@ -25,12 +26,15 @@ GROUPS = {
         cases.hard,
         cases.features,
         cases.stability,
+        online.online,
         files.readers,
+        files.tables,
         files.writers,
-        interfaces.startup,
-        interfaces.command_line,
-        interfaces.cluster,
+        interfaces.small,
         interfaces.large,
+        processes.startup,
+        processes.cluster,
+        processes.beyond_memory,
     )
 }
 
@@ -57,10 +61,10 @@ def main():
         bench = Bench(Path(folder), options.scale, options.seed, options.epochs, options.at_least)
         bench.som(grid=(2, 2), epochs=1, robust=True).fit(workloads.made_up(20, 5))  # compiles
         for name in options.groups or GROUPS:
-            print(f"\n### {name}\n\n{GROUPS[name].__doc__}\n\n{Row.HEADER}")
+            print(f"\n### {name}\n\n{GROUPS[name].__doc__}\n")
             rows = []
             for row in GROUPS[name](bench):
-                print(row, flush=True)
+                print(row if rows else f"{row.HEADER}\n{row}", flush=True)
                 rows.append(row)
             if name == "fits" and options.chart:
                 chart.draw(rows, options.chart)

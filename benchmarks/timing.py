@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import psutil
+from distributed import LocalCluster
 
 
 class Row(NamedTuple):
@@ -30,11 +31,16 @@ class Row(NamedTuple):
         target = "" if self.target is None else _ratio(self.target)
         if self.target is not None and speedup < self.target:
             target += " (**missed**)"
-        cells = self.case, _time(self.seconds), self.reference, _time(self.reference_seconds)
+        cells = (
+            self.case,
+            seconds_text(self.seconds),
+            self.reference,
+            seconds_text(self.reference_seconds),
+        )
         return f"| {' | '.join([*cells, _ratio(speedup), target, self.remark])} |"
 
 
-def _time(seconds):
+def seconds_text(seconds):
     return f"{seconds:,.0f} s" if seconds >= 100 else f"{seconds:.3g} s"
 
 
@@ -97,3 +103,9 @@ def run_python(*arguments, env=None):
 def command(*arguments, env=None):
     """Run the command line."""
     return run_python("-m", "dasksom", *arguments, "--quiet", env=env)
+
+
+def local_cluster():
+    """Start one single-threaded worker process for each core."""
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    return LocalCluster(threads_per_worker=1, **local)

@@ -9,6 +9,7 @@ import numpy as np
 import zarr
 
 BENCHMARKS = Path(__file__).parent.parent / "benchmarks"
+TINY = "--scale", 0.001, "--epochs", 4, "--at-least", 0
 
 
 def run(script, *arguments):
@@ -19,13 +20,18 @@ def run(script, *arguments):
     ).stdout
 
 
-def test_every_group_of_cases_prints_its_table(tmp_path):
-    chart = tmp_path / "chart.png"
-    output = run("run.py", "--scale", 0.001, "--epochs", 4, "--at-least", 0, "--chart", chart)
-    groups = output.split("\n### ")[1:]
-    assert len(groups) >= 10
-    assert all("×" in group for group in groups)
+def test_every_group_against_a_reference_prints_its_table(tmp_path):
+    groups = "fits hard features stability online readers tables writers startup cluster"
+    groups, chart = [*groups.split(), "beyond_memory"], tmp_path / "chart.png"
+    tables = run("run.py", *groups, *TINY, "--chart", chart).split("\n### ")[1:]
+    assert [table.split()[0] for table in tables] == groups
+    assert all("× " in table.split("|---|")[-1] for table in tables)
     assert chart.read_bytes().startswith(b"\x89PNG")
+
+
+def test_every_feature_runs_through_every_interface():
+    """The group `small` differs from this one in its data alone."""
+    assert run("run.py", "large", *TINY).count(" s |") == 3 * 21
 
 
 def test_floor_takes_any_store(tmp_path):

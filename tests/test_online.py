@@ -1,8 +1,5 @@
 """Online training against the rule written out in NumPy, and its way through the blocks."""
 
-import runpy
-from pathlib import Path
-
 import dask
 import dask.array as da
 import numpy as np
@@ -225,12 +222,3 @@ def test_the_error_on_tcga_is_that_of_kohonen(real_data):
         (som.set_params(random_state=seed).fit(X).assign(X).qe ** 2).mean() for seed in range(10)
     ]
     assert 123 < np.median(errors) < 127
-
-
-def test_the_benchmark_runs_without_r(monkeypatch, capsys, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr("sys.argv", ["online.py", "--small"])
-    runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/online.py"), run_name="__main__")
-    output = capsys.readouterr().out
-    assert "Skipping kohonen" in output
-    assert "| layered |" in output
