@@ -115,8 +115,8 @@ class Data(Reading):
         """Refuse outputs that cannot be written, or would harm `inputs` or what goes with them."""
         from dasksom.io.atomic import check_output
 
-        beside = [text for texts in self._beside().values() for text in texts]
-        read = [*inputs, *self.layers.values(), *filter(lambda text: Path(text).exists(), beside)]
+        beside = filter(lambda text: Path(text).exists(), self._texts_beside())
+        read = [*inputs, *self.layers.values(), *beside]
         for output in outputs:
             check_output(output, inputs=read, overwrite=overwrite)
 
@@ -142,7 +142,10 @@ class Data(Reading):
         from dasksom.model.settings import for_layer
 
         paths, is_list = located
-        requests = {name: self.request(for_layer(band_dim, name)) for name in paths}
+        requests = {
+            name: replace(self.request(for_layer(band_dim, name)), beside=self._texts_beside())
+            for name in paths
+        }
         layers = {name: open_sources(paths[name], requests[name]) for name in paths}
         first = next(iter(paths))
 
@@ -167,6 +170,9 @@ class Data(Reading):
     def _beside(self) -> dict[str, list[str]]:
         names = ("mask", "ivar", "sample_weight")
         return {name: texts for name in names if (texts := getattr(self, name, None))}
+
+    def _texts_beside(self) -> tuple[str, ...]:
+        return tuple(text for texts in self._beside().values() for text in texts)
 
 
 @dataclass(frozen=True)

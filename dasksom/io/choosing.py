@@ -1,7 +1,7 @@
 """Which array of a file holds the spectra, and which of its axes is the spectral one."""
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 
 from dasksom.core.errors import DasksomError
 from dasksom.io.request import Request
@@ -98,6 +98,7 @@ def choose_variable(
     name: str,
     *,
     candidates: Sequence[str] | None = None,
+    beside: Collection[str] = (),
 ) -> str:
     """Return the array that the user named, or the only candidate; else list the choices.
 
@@ -111,22 +112,30 @@ def choose_variable(
         Of the source, for messages.
     candidates : sequence of str, optional
         What the format's conventions leave; by default the arrays with the most axes, from two up.
+    beside : collection of str
+        Names that are given for another use, and so yield to any other candidate.
     """
     if variable is not None:
-        wanted = variable.strip("/")
-        found = [key for key in shapes if key.strip("/") == wanted]
-        found = found or [key for key in shapes if key.endswith(f"/{wanted}")]
+        found = _named(variable, shapes)
         problem = f"has {'several arrays' if found else 'no array'} named {variable!r}"
     else:
         most = max([2, *map(len, shapes.values())])
         deepest = [key for key, shape in shapes.items() if len(shape) == most]
         found = deepest if candidates is None else list(candidates)
+        taken = {key for other in beside for key in _named(other, shapes)}
+        found = [key for key in found if key not in taken] or found
         problem = f"has {'several arrays' if found else 'no array'} that could be the spectra"
     if len(found) == 1:
         return found[0]
     listing = ", ".join(f"{key} ({' × '.join(map(str, shapes[key]))})" for key in found or shapes)
     remedy = f" Choose with variable= (--variable) among: {listing}." if shapes else ""
     raise DasksomError(f"{name} {problem}.{remedy}")
+
+
+def _named(variable: str, keys: Collection[str]) -> list[str]:
+    wanted = variable.strip("/")
+    found = [key for key in keys if key.strip("/") == wanted]
+    return found or [key for key in keys if key.endswith(f"/{wanted}")]
 
 
 def refuse_variable(request: Request, name: str) -> None:
@@ -149,4 +158,6 @@ def choose_spectra(
     ]
     most = max((len(shapes[key]) for key in spectral), default=0)
     candidates = [key for key in spectral if len(shapes[key]) == most] or None
-    return choose_variable(shapes, request.variable, name, candidates=candidates)
+    return choose_variable(
+        shapes, request.variable, name, candidates=candidates, beside=request.beside
+    )

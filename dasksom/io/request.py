@@ -1,7 +1,7 @@
 """What the user says about an input, beyond where it is."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 
@@ -25,6 +25,8 @@ class Request:
         Where a table has its spectra.
     decimal : {".", ","}, optional
         A table's decimal mark, where its numbers leave that open.
+    beside : tuple of str
+        The names given for `ivar`, `mask` and the like: those arrays are not the spectra.
     """
 
     variable: str | None = None
@@ -34,3 +36,9 @@ class Request:
     side_columns: Sequence[str] | None = None
     orientation: Literal["rows", "columns"] | None = None
     decimal: Literal[".", ","] | None = None
+    beside: tuple[str, ...] = field(default=(), repr=False)  # any may be a URL with a token
+
+    def respelled(self, spell: Callable[[str], str]) -> "Request":
+        """Return the request with the names of arrays as a format spells them."""
+        variable = self.variable and spell(self.variable)
+        return replace(self, variable=variable, beside=tuple(map(spell, self.beside)))

@@ -122,7 +122,13 @@ def open_inputs(
     own is the layer of that name.
     """
     given = _layers_of(X, aligned.values(), is_layered)
-    opened = {name: _open(value, for_layer(band_dim, name)) for name, value in given.items()}
+    first_name, first = next(iter(given.items()))
+    is_list = _are_sources(first) or is_scene_list(first)
+    beside = _names_among(aligned.values(), is_list)
+    opened = {
+        name: _open(value, Request(band_dim=for_layer(band_dim, name), beside=beside))
+        for name, value in given.items()
+    }
     if isinstance(X, xr.Dataset):
         opened = {name: [replace(only, container=X)] for name, (only,) in opened.items()}
     if len({len(sources) for sources in opened.values()}) > 1:
@@ -134,8 +140,6 @@ def open_inputs(
     ]
     for scene in scenes:
         _check_layers_align(scene.layers)
-    first_name, first = next(iter(given.items()))
-    is_list = _are_sources(first) or is_scene_list(first)
     inputs = Inputs(tuple(scenes), is_list, for_layer(band_dim, first_name))
     for name, value in aligned.items():
         inputs = inputs.with_aligned(name, value)
@@ -156,6 +160,12 @@ def _layers_of(X: Any, beside: Collection[Any], is_layered: bool) -> dict[str, A
     if not X or UNLAYERED in X:
         raise DasksomError("A dict of layers needs at least one layer, and a name for each.")
     return {str(name): layer for name, layer in X.items()}
+
+
+def _names_among(beside: Collection[Any], is_list: bool) -> tuple[str, ...]:
+    """Return what may name an array in a scene's file: for all scenes, or in a list for each."""
+    lists = (value if is_list and isinstance(value, list | tuple) else [value] for value in beside)
+    return tuple(name for names in lists for name in names if isinstance(name, str))
 
 
 def _is_among(array: xr.DataArray, beside: Collection[Any]) -> bool:
@@ -188,10 +198,10 @@ def _are_sources(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], Source)
 
 
-def _open(value: Any, band_dim: str | int | None) -> list[Source]:
+def _open(value: Any, request: Request) -> list[Source]:
     if isinstance(value, Source):
         return [value]
-    return list(value) if _are_sources(value) else open_sources(value, Request(band_dim=band_dim))
+    return list(value) if _are_sources(value) else open_sources(value, request)
 
 
 def _check_layers_align(layers: Mapping[str, Source]) -> None:

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xarray as xr
 import zarr
+from cube_files import fits_image, write_fits, write_matlab5, write_npz
 
 import dasksom
 from dasksom.cli.computing import Computing
@@ -164,6 +166,40 @@ def test_a_misspelt_ivar_is_not_the_spectra_themselves(shell, name):
         ) as f:
             f.write(np.moveaxis(cube, -1, 0))
     assert "named 'STAT'" in shell.refused(f"fit {name} --ivar STAT -o map.som {SMALL}")
+
+
+def write_cubes(path, **cubes):
+    dataset = xr.Dataset({key: (("y", "x", "band"), cube) for key, cube in cubes.items()})
+    if path.suffix == ".zarr":
+        dataset.to_zarr(path, consolidated=False)
+    elif path.suffix == ".fits":
+        write_fits(path, *(fits_image(cube, key, CTYPE1="WAVE") for key, cube in cubes.items()))
+    elif path.suffix == ".mat":
+        write_matlab5(path, scan=cubes)
+    elif path.suffix == ".npz":
+        write_npz(path, **cubes)
+    else:
+        dataset.to_netcdf(path, engine="h5netcdf")
+
+
+@pytest.mark.parametrize("name", ["a.zarr", "a.nc", "a.h5", "a.npz", "a.mat", "a.fits"])
+def test_the_cube_named_as_ivar_is_not_the_spectra(shell, name):
+    counts, trust = np.random.default_rng(0).random((2, 5, 6, 7))
+    write_cubes(Path(name), trust=trust, counts=counts)
+    ivar = "scan.trust" if name == "a.mat" else "trust"
+    assert "several arrays" in shell.refused(f"fit {name} -o map.som {SMALL}")
+    shell.ok(f"fit {name} --ivar {ivar} -o map.som {SMALL}")
+    expected = same_map("map.som", counts, ivar=trust)
+    same_map("map.som", name, ivar=ivar)
+    (units,) = expected.predict([name], ivar=[ivar])
+    np.testing.assert_array_equal(units, expected.predict(counts, ivar=trust))
+
+
+def test_a_third_cube_leaves_the_choice_open(shell):
+    cube = np.random.default_rng(0).random((5, 6, 7))
+    write_cubes(Path("a.zarr"), counts=cube, dark=cube, trust=cube)
+    message = shell.refused(f"fit a.zarr --ivar trust -o map.som {SMALL}")
+    assert message.endswith("among: counts (5 × 6 × 7), dark (5 × 6 × 7).\n")
 
 
 def test_a_path_that_the_system_refuses(shell, scene):

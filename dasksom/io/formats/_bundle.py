@@ -19,6 +19,7 @@ from dasksom.io.choosing import (
     spectral_last,
 )
 from dasksom.io.formats._bands import wavelength_coord
+from dasksom.io.request import Request
 
 MAIN_NAME = re.compile(r"spectra|data|(data_?)?cube|(\w+_)?(reflectance|radiance)(_data)?")
 SIDE_NAME = re.compile(r"(.*_)?(unc|uncertainty|err|error|std|i?var|variance|mask|flags?|quality)")
@@ -64,14 +65,12 @@ class Layout:
     coords: dict[str, Any]
 
 
-def arrange(
-    members: Mapping[str, Member], variable: str | None, band_dim: str | int | None, name: str
-) -> Layout:
+def arrange(members: Mapping[str, Member], request: Request, name: str) -> Layout:
     """Find the spectra among `members`, keyed by their paths in the file `name`."""
-    key = _choose_spectra(members, variable, name)
+    key = _choose_spectra(members, request, name)
     spectra = members[key]
     vectors = _wavelength_vectors(members, key)
-    axis = _band_axis(spectra, [members[vector] for vector in vectors], band_dim, name)
+    axis = _band_axis(spectra, [members[vector] for vector in vectors], request.band_dim, name)
     axes = spectral_last(len(spectra.shape), axis)
     dims = tuple(spectra.dims[i] for i in axes) if spectra.dims else default_dims(len(axes))
     sizes = dict(zip(dims, (spectra.shape[i] for i in axes), strict=True))
@@ -94,7 +93,7 @@ def likeliest_by_name(keys: list[str]) -> list[str]:
     return main or [key for key in keys if not SIDE_NAME.fullmatch(_leaf(key).lower())] or keys
 
 
-def _choose_spectra(members: Mapping[str, Member], variable: str | None, name: str) -> str:
+def _choose_spectra(members: Mapping[str, Member], request: Request, name: str) -> str:
     arrays = {key: member for key, member in members.items() if member.is_real and member.shape}
     tables = [key for key in arrays if len(arrays[key].extent) > 1]
     named = likeliest_by_name(tables)
@@ -102,7 +101,9 @@ def _choose_spectra(members: Mapping[str, Member], variable: str | None, name: s
     candidates = [key for key in named if len(arrays[key].extent) == most]
     candidates = [key for key in candidates if _wavelength_vectors(members, key)] or candidates
     shapes = {key: member.shape for key, member in arrays.items()}
-    return choose_variable(shapes, variable, name, candidates=candidates)
+    return choose_variable(
+        shapes, request.variable, name, candidates=candidates, beside=request.beside
+    )
 
 
 def _wavelength_vectors(members: Mapping[str, Member], key: str) -> list[str]:

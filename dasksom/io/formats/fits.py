@@ -58,7 +58,7 @@ def open_source(path: str, request: Request) -> Source:
         warnings.catch_warnings(action="ignore"),
         _open_hdus(path, request.storage_options) as hdus,
     ):
-        index = _choose_image(hdus, request.variable, name)
+        index = _choose_image(hdus, request.respelled(str.upper), name)
         hdu = hdus[index]
         kept = [i for i, size in enumerate(hdu.shape) if size > 1 or len(hdu.shape) <= 3]
         # A variance often leaves the description of its axes to the data beside it.
@@ -84,8 +84,8 @@ def _open_hdus(path: str, storage_options: StorageOptions) -> Iterator[Any]:
         yield hdus
 
 
-def _choose_image(hdus: Any, variable: str | None, name: str) -> int:
-    names = [hdu.name for hdu in hdus]
+def _choose_image(hdus: Any, request: Request, name: str) -> int:
+    names, variable = [hdu.name for hdu in hdus], request.variable
     indices = {
         hdu.name if hdu.name and names.count(hdu.name) == 1 else str(index): index
         for index, hdu in enumerate(hdus)
@@ -99,7 +99,7 @@ def _choose_image(hdus: Any, variable: str | None, name: str) -> int:
     by_name = ([key for key in deepest if names[indices[key]] == main] for main in MAIN_EXTENSIONS)
     candidates = next(filter(None, by_name), deepest)
     return indices[
-        choose_variable(shapes, variable and variable.upper(), name, candidates=candidates)
+        choose_variable(shapes, variable, name, candidates=candidates, beside=request.beside)
     ]
 
 

@@ -36,7 +36,7 @@ def open_source(path: str, request: Request) -> Source:
         if hyperspy.signals_in(datasets):
             reader_of = partial(dataset_reader, path, storage_options=options)
             return hyperspy.from_experiments(file, datasets, reader_of, request, name)
-        layout = arrange(_members(file, datasets), request.variable, request.band_dim, name)
+        layout = arrange(_members(file, datasets), request, name)
         dataset = datasets[layout.key]
         reader = dataset_reader(path, dataset, layout.axes, options)
         coords = _neon_bad_bands(dataset, layout) | _neon_position(dataset, layout) | layout.coords

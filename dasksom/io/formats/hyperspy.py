@@ -48,7 +48,8 @@ def from_experiments(
 ) -> Source:
     """Return a signal of an h5py or Zarr group, given the paths of its arrays."""
     arrays = {title: root[key] for title, key in signals_in(keys).items()}
-    title = choose_variable({key: a.shape for key, a in arrays.items()}, request.variable, name)
+    shapes = {key: array.shape for key, array in arrays.items()}
+    title = choose_variable(shapes, request.variable, name, beside=request.beside)
     array = arrays[title]
     groups = [root[f"Experiments/{title}/axis-{axis}"] for axis in range(array.ndim)]
     axes = spectral_last(array.ndim, _signal_axis(groups, request.band_dim, name))

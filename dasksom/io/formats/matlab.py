@@ -23,19 +23,19 @@ def open_source(path: str, request: Request) -> Source:
     """Open the spectra, with their axes as MATLAB shows them. A struct's field is "name/field"."""
     name = display_name(path)
     data: StoredArray
-    variable = request.variable and request.variable.replace(".", "/")
+    request = request.respelled(lambda variable: variable.replace(".", "/"))
     with open_file(path, request.storage_options) as file:
         is_hdf5 = scipy.io.matlab.matfile_version(file)[0] == HDF5_VERSION
         # The earlier versions compress each variable as one stream, and have no index.
         contents = {} if is_hdf5 else scipy.io.loadmat(file)
     if is_hdf5:
         with open_hdf5(path, request.storage_options) as hdf5:
-            layout = arrange(dict(_hdf5_members(hdf5)), variable, request.band_dim, name)
+            layout = arrange(dict(_hdf5_members(hdf5)), request, name)
             axes = [len(layout.axes) - 1 - axis for axis in layout.axes]
             data = dataset_reader(path, hdf5[layout.key], axes, request.storage_options)
     else:
         members = dict(_loaded_members(contents))
-        layout = arrange(members, variable, request.band_dim, name)
+        layout = arrange(members, request, name)
         data = members[layout.key].load().transpose(layout.axes)
     return Source(data, layout.dims, coords=xr.Coordinates(layout.coords), name=name)
 

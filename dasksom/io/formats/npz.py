@@ -26,7 +26,7 @@ def open_source(path: str, request: Request) -> Source:
     with open_file(path, request.storage_options) as file, zipfile.ZipFile(file) as archive:
         entries = [entry for entry in archive.namelist() if entry.endswith(".npy")]
         members = {entry.removesuffix(".npy"): _member(archive, entry) for entry in entries}
-        layout = arrange(members, request.variable, request.band_dim, name)
+        layout = arrange(members, request, name)
         info = archive.getinfo(f"{layout.key}.npy")
         data: StoredArray
         if info.compress_type == zipfile.ZIP_STORED:
