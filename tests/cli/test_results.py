@@ -73,6 +73,28 @@ def test_clusters_are_written_with_the_units(shell, som):
     assert "exists" in shell.refused("predict map.som scene.zarr -o u.tif --clusters auto")
 
 
+def test_an_image_s_earlier_clusters_go_with_it(shell, som):
+    plain = "predict map.som scene.zarr -o u.tif --overwrite"
+    shell.ok(plain, "--clusters", 2)
+    assert "alter the input" in shell.refused(plain, "--mask", "u_cluster.tif")
+    assert "alter the input" in shell.refused(
+        "stability map.som scene.zarr -o u.tif --overwrite --mask u_cluster.tif"
+    )
+    Path("u_cluster.tif.aux.xml").write_text("<PAMDataset/>")
+    shell.ok(plain)
+    assert [path.name for path in Path().glob("u*")] == ["u.tif"]
+
+
+@pytest.mark.parametrize("origin", ["notes.txt", "v.tif", "v_cluster.tif"])
+def test_another_file_with_the_name_of_the_clusters_stays(shell, som, origin):
+    Path("notes.txt").write_text("mine")
+    shell.ok("predict map.som scene.zarr -o v.tif --clusters 2")
+    shell.ok("predict map.som scene.zarr -o u.tif")
+    Path("u_cluster.tif").write_bytes(content := Path(origin).read_bytes())
+    shell.ok("predict map.som scene.zarr -o u.tif --overwrite")
+    assert Path("u_cluster.tif").read_bytes() == content
+
+
 def test_stability_equals_the_function(shell, som, write_scene):
     options = "--runs 3 --random-state 1 --checkpoint runs.ckpt"
     found = shell.json(f"stability map.som scene.zarr {options} -o s.zarr")

@@ -36,12 +36,14 @@ def predict(
     """Place spectra on a map: write the unit, error and novelty of each."""
     from dasksom.cli.novel import describe_worst
     from dasksom.cli.results import check_formats, result_paths, write_results
-    from dasksom.io.writers import result_files
+    from dasksom.io.writers import earlier_companions, result_files
 
     located, extra = data.locate(inputs), ["cluster"] * (clustering.clusters is not None)
     paths = result_paths(output, located)
     files = [str(file) for path in paths for file in (path, *result_files(path, extra)[1:])]
-    data.check_outputs(files, [model, *located.scenes], overwrite=overwrite)
+    data.check_outputs(
+        [*files, *earlier_companions(paths)], [model, *located.scenes], overwrite=overwrite
+    )
     som = computing.load(model, console)
     labels = clustering.labels(som)
     with computing.active():

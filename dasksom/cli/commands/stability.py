@@ -37,10 +37,11 @@ def stability(
     """Train on bootstrap resamples, and measure how alike the maps arrange the spectra."""
     from dasksom.cli.results import check_formats, result_paths, write_results
     from dasksom.estimators import functions
+    from dasksom.io.writers import earlier_companions
 
     located = data.locate(inputs)
     read, paths = [model, *located.scenes], [] if output is None else result_paths(output, located)
-    data.check_outputs(paths, read, overwrite=overwrite)
+    data.check_outputs([*paths, *earlier_companions(paths)], read, overwrite=overwrite)
     data.check_outputs(filter(None, [checkpoint]), [*read, *paths], overwrite=True)
     som = computing.load(model, console)
     with computing.active():

@@ -14,7 +14,7 @@ from dasksom.io.writers import geotiff, stores, tables
 from dasksom.io.writers.blocks import Watch
 from dasksom.io.writers.prototypes import write_prototypes
 
-__all__ = ["check_result", "result_files", "write_prototypes", "write_result"]
+__all__ = ["check_result", "earlier_companions", "result_files", "write_prototypes", "write_result"]
 
 _WRITERS = {
     ".zarr": stores.write_zarr,
@@ -32,10 +32,14 @@ def check_result(path: PathLike, source: Source) -> None:
 
 def result_files(path: PathLike, variables: Iterable[object]) -> list[Path]:
     """List what `write_result` writes for a Dataset with these variables."""
-    has_companion = (
-        _WRITERS.get(suffix_of(str(path))) is geotiff.write_geotiff and "cluster" in variables
-    )
+    has_companion = _is_geotiff(path) and "cluster" in variables
     return [Path(path), geotiff.cluster_file(Path(path))] if has_companion else [Path(path)]
+
+
+def earlier_companions(paths: Iterable[PathLike]) -> list[Path]:
+    """List the files that belong to earlier results at `paths`, and are replaced or removed too."""
+    images = (Path(path) for path in paths if _is_geotiff(path))
+    return [file for image in images for file in geotiff.earlier_clusters(image)]
 
 
 def write_result(
@@ -58,6 +62,10 @@ def write_result(
     for file in result_files(path, dataset.data_vars):
         check_output(file, overwrite=overwrite)
     _WRITERS[suffix_of(str(path))](dataset, Path(path), watch)
+
+
+def _is_geotiff(path: PathLike) -> bool:
+    return _WRITERS.get(suffix_of(str(path))) is geotiff.write_geotiff
 
 
 def _check_format(path: PathLike, dims: tuple[object, ...], coords: xr.Coordinates) -> None:

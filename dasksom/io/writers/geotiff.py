@@ -23,6 +23,7 @@ _LAYOUT = {
     "zlevel": 1,
     "bigtiff": "if_safer",
 }
+_COMPANION_TAG = "DASKSOM_CLUSTERS_OF"
 _CACHE_BYTES = 32 * 2**20
 _EASTWARD = ("x", "lon", "longitude", "easting")
 _NORTHWARD = ("y", "lat", "latitude", "northing")
@@ -34,6 +35,18 @@ def cluster_file(path: Path) -> Path:
     return path.with_stem(f"{path.stem}_cluster")
 
 
+def earlier_clusters(path: Path) -> list[Path]:
+    """List the companion of the image that is now at `path`, if its tag proves it to be that."""
+    companion = cluster_file(path.expanduser())
+    if not (path.expanduser().is_file() and companion.is_file()):
+        return []
+    try:
+        with open_raster(str(companion.absolute()), driver="GTiff") as image:
+            return [companion] if image.tags().get(_COMPANION_TAG) == path.name else []
+    except _rasterio().errors.RasterioIOError:  # no image at all
+        return []
+
+
 def write_geotiff(dataset: xr.Dataset, path: Path, watch: Watch) -> None:
     """Write each variable as a named float32 band, with NaN where a spectrum was skipped."""
     rasterio = _rasterio()
@@ -41,6 +54,8 @@ def write_geotiff(dataset: xr.Dataset, path: Path, watch: Watch) -> None:
     variables = chunked_variables(dataset.transpose(*dims))
     height, width = (dataset.sizes[dim] for dim in dims)
     profile = {"height": height, "width": width, **_LAYOUT, **georeferencing(dataset.coords, dims)}
+
+    stale = [] if "cluster" in variables else earlier_clusters(path)
 
     def create(target: Path, names: Sequence[str], dtype: str, nodata: float) -> Any:
         draft = str(drafts.enter_context(_replacing_image(target)))
@@ -55,6 +70,7 @@ def write_geotiff(dataset: xr.Dataset, path: Path, watch: Watch) -> None:
         clusters, n_clusters = None, 0
         if "cluster" in variables:
             clusters = create(cluster_file(path), ["cluster"], "uint16", NO_CLUSTER)
+            clusters.update_tags(**{_COMPANION_TAG: path.name})
             # GDAL fixes the kind of image at the first write.
             clusters.write_colormap(1, _colours(1))
         for region, block in computed_blocks(variables, watch):
@@ -69,13 +85,20 @@ def write_geotiff(dataset: xr.Dataset, path: Path, watch: Watch) -> None:
                 n_clusters = max(n_clusters, int(labels.max()) + 1)
         if clusters is not None:
             clusters.write_colormap(1, _colours(n_clusters))
+    for companion in stale:
+        companion.unlink()
+        _remove_sidecars(companion)
 
 
 @contextmanager
 def _replacing_image(path: Path) -> Iterator[Path]:
-    """Replace an image; a GIS would go on showing the earlier one's overviews and statistics."""
     with replacing_file(path) as draft:
         yield draft
+    _remove_sidecars(path)
+
+
+def _remove_sidecars(path: Path) -> None:
+    """Remove an earlier image's overviews and statistics, which a GIS would go on showing."""
     for suffix in (".ovr", ".aux.xml"):
         path.with_name(path.name + suffix).expanduser().unlink(missing_ok=True)
 
