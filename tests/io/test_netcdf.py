@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import rasterio
 import xarray as xr
-from cube_files import CUBE, WAVELENGTHS, decoded, epsg_of, opened, stored
+from cube_files import CUBE, WAVELENGTHS, decoded, epsg_of, opened, stored, write_netcdf
 
 from dasksom.core.errors import DasksomError
 
@@ -89,3 +89,10 @@ class TestConventions:
         with pytest.raises(DasksomError, match=r"row, column, depth.*band_dim="):
             opened(tmp_path / "a.nc", variable="b")
         assert opened(tmp_path / "a.nc", variable="b", band_dim="row").data.shape == (21, 18, 37)
+
+
+def test_a_classic_file_that_shrinks_is_refused_before_it_is_mapped(tmp_path):
+    source = opened(path := write_netcdf(tmp_path / "a.nc", engine="scipy"))
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(DasksomError, match="The file is truncated"):
+        stored(source)

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from dasksom.io.conventions import encoding_from, source_coords
 from dasksom.io.extras import require
 from dasksom.io.formats._bundle import likeliest_by_name
 from dasksom.io.formats._hdf5_storage import dataset_encoding, dataset_reader, open_hdf5
+from dasksom.io.formats._truncation import check_size
 from dasksom.io.lazy import lazy_stored
 from dasksom.io.location import display_name, is_url, open_file, reading
 from dasksom.io.regions import as_stored
@@ -42,10 +44,12 @@ class ClassicReader(Reader):
     def __init__(self, path: str, key: str, variable: xr.Variable, axes: tuple[int, ...]) -> None:
         self.path, self.key, self.axes, self.dtype = path, key, axes, variable.dtype
         self.shape = tuple(variable.shape[axis] for axis in axes)
-        self.chunks = (1,) * len(axes)
+        self.chunks, self.end = (1,) * len(axes), Path(path).stat().st_size
 
     def read(self, region: Region) -> NDArray[Any]:
         """Return the stored values in `region`."""
+        # SciPy leaves a short file mapped, and warns of that whenever garbage is next collected.
+        check_size(self.path, self.end, "data", None)
         wanted = as_stored(region, self.axes)
         with reading(self.path), scipy.io.netcdf_file(self.path, mmap=True) as file:
             values: NDArray[Any] = file.variables[self.key].data[wanted].astype(self.dtype)
