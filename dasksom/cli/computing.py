@@ -17,6 +17,7 @@ from dasksom.core.errors import DasksomError
 
 if TYPE_CHECKING:
     from dasksom.estimators.som import SOM
+    from dasksom.io.location import StorageOptions
 
 CONNECT_SECONDS = 10
 
@@ -66,11 +67,12 @@ class Computing(Resources):
 
         return {"memory": parse_budget(self.memory), "progress": not console.quiet}
 
-    def load(self, model: str, console: Console) -> "SOM":
+    def load(self, model: str, storage_options: "StorageOptions", console: Console) -> "SOM":
         """Read a map, set to run as the options say."""
         from dasksom.estimators.functions import load
 
-        som: SOM = load(model).set_params(**self.parameters(console))
+        som = load(model, storage_options=storage_options)
+        som.set_params(**self.parameters(console))
         return som
 
     @contextmanager

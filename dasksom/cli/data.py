@@ -12,11 +12,17 @@ from dasksom.cli import parsing
 from dasksom.core.errors import DasksomError
 
 if TYPE_CHECKING:
+    from dasksom.io.location import StorageOptions
     from dasksom.io.request import Request
     from dasksom.io.source import Source
 
 _option = partial(Option, rich_help_panel="Reading")
 _beside = partial(_option, metavar="PATH|NAME")
+
+StorageOption = Annotated[
+    list[str] | None,
+    _option(metavar="KEY=VALUE", help="For fsspec, such as anon=true. Repeatable."),
+]
 
 
 @dataclass(frozen=True)
@@ -44,10 +50,7 @@ class Reading:
     decimal: Annotated[
         Literal[".", ","] | None, _option(metavar="MARK", help="A table's decimal mark: . or ,")
     ] = None
-    storage_option: Annotated[
-        list[str] | None,
-        _option(metavar="KEY=VALUE", help="For fsspec, such as anon=true. Repeatable."),
-    ] = None
+    storage_option: StorageOption = None
 
     def request(self, band_dim: str | int | None = None) -> "Request":
         """Return the options as the readers take them; `band_dim` holds unless one was given."""
@@ -119,6 +122,14 @@ class Data(Reading):
         read = [*inputs, *self.layers.values(), *beside]
         for output in outputs:
             check_output(output, inputs=read, overwrite=overwrite)
+
+    def storage_options_for(self, model: str, inputs: Sequence[str] | None) -> "StorageOptions":
+        """Return the storage options, unless they are for another bucket or host than a model's."""
+        from dasksom.io.location import host_of
+
+        read = [*(inputs or ()), *self.layers.values(), *self._texts_beside()]
+        hosts = set(filter(None, map(host_of, read)))
+        return self.request().storage_options if not hosts or host_of(model) in hosts else None
 
     def locate(self, inputs: Sequence[str] | None) -> Located:
         """Find the scenes, which is quick, unlike opening a large table."""

@@ -124,7 +124,7 @@ def _prototypes_in(path: str, request: "Request") -> tuple[Any, tuple[int, int] 
     from dasksom.model.file import is_model
 
     if is_model(path):
-        som = load(path)
+        som = load(path, storage_options=request.storage_options)
         return som.codebook_, som.shape_
     if not exists(absolute(path), request.storage_options):
         raise DasksomError(f"--init must be pca, random, uniform or a file, not {path!r}.")

@@ -12,20 +12,28 @@ from dasksom.core.errors import DasksomError
 from dasksom.core.randomness import as_seed
 from dasksom.estimators.som import SOM, trained_map_of
 from dasksom.io.atomic import PathLike
+from dasksom.io.location import StorageOptions
 from dasksom.model import file
 from dasksom.model.settings import Settings
 from dasksom.training.job import Order
 
 
-def load(path: PathLike) -> SOM:
+def load(path: PathLike, *, storage_options: StorageOptions = None) -> SOM:
     """Read a map that `SOM.save` or ``dasksom fit`` wrote.
+
+    Parameters
+    ----------
+    path : path or URL
+        The model file.
+    storage_options : mapping, optional
+        For fsspec, such as the keys of a bucket.
 
     Raises
     ------
     DasksomError
         If the file is damaged, is no model, or has a newer format.
     """
-    trained = file.load(path)
+    trained = file.load(path, storage_options)
     som = SOM(**trained.settings.as_dict())
     som.map_ = trained
     return som

@@ -34,6 +34,12 @@ def display_name(path: str) -> str:
     return re.sub(r"(?<=://)[^/]*@|\?.*", "", path) if is_url(path) else path
 
 
+def host_of(path: str) -> str | None:
+    """Return the start of a URL, up to its host or bucket; None for a local path."""
+    found = re.match(r".*?://[^/]*", display_name(absolute(path)))
+    return found[0] if found else None
+
+
 def suffix_of(path: str) -> str:
     """Return the last suffix of a path or URL, in lower case."""
     return PurePosixPath(display_name(path)).suffix.lower()

@@ -16,7 +16,7 @@ from dasksom.core.errors import DasksomError
 from dasksom.core.grid import Grid
 from dasksom.core.version import __version__
 from dasksom.io.atomic import PathLike, replacing_file
-from dasksom.io.location import absolute, display_name, open_file
+from dasksom.io.location import StorageOptions, absolute, display_name, open_file, suffix_of
 from dasksom.model.channels import Channels
 from dasksom.model.recipe import Layer, Recipe
 from dasksom.model.settings import Settings
@@ -43,17 +43,19 @@ def save(trained: TrainedMap, path: PathLike) -> None:
 
 
 def is_model(path: PathLike) -> bool:
-    """Tell whether a local file is, or once was, a model."""
-    if not Path(path).is_file():
+    """Tell whether a path or URL is named as a model, or a local file is or once was one."""
+    if suffix_of(place := absolute(path)) == ".som":
+        return True
+    if not Path(place).is_file():
         return False
-    with Path(path).open("rb") as file:
+    with Path(place).open("rb") as file:
         return _STAMP.search(file.read(_HEAD_BYTES)) is not None
 
 
-def load(path: PathLike) -> TrainedMap:
+def load(path: PathLike, storage_options: StorageOptions = None) -> TrainedMap:
     """Read a map, after checking that the file is whole."""
     name = display_name(absolute(path))
-    with open_file(absolute(path)) as file:
+    with open_file(absolute(path), storage_options) as file:
         if not (stamp := _STAMP.search(head := file.read(_HEAD_BYTES))):
             raise DasksomError(f"{name} is not a dasksom model, or its start is damaged.")
         content = (

@@ -11,6 +11,8 @@ import s3fs
 import xarray as xr
 from moto.server import ThreadedMotoServer
 
+from dasksom import SOM, load
+from dasksom.cli import main
 from dasksom.core.errors import DasksomError
 from dasksom.io.opening import open_sources, open_spectra
 from dasksom.io.request import Request
@@ -31,6 +33,7 @@ def folder(tmp_path_factory):
     )
     shutil.make_archive(folder / "zipped", "zip", folder / "plain.zarr")
     np.save(folder / "cube.npy", CUBE)
+    SOM((3, 2), epochs=2).fit(SCENE).save(folder / "map.som")
     return folder
 
 
@@ -93,3 +96,30 @@ def test_a_web_server_and_the_credentials_in_its_urls(web_host, url):
         with pytest.raises(DasksomError, match=name) as caught:
             open_spectra(address(name=name))
         assert SECRET not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_model_in_a_bucket(options, folder):
+    found = load("s3://scenes/map.som", storage_options=options)
+    xr.testing.assert_equal(found.codebook_, load(folder / "map.som").codebook_)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "info s3://scenes/map.som",
+        "export s3://scenes/map.som -o out.csv",
+        "plot s3://scenes/map.som counts -o out.png",
+        "report s3://scenes/map.som -o out.html",
+        "predict s3://scenes/map.som s3://scenes/plain.zarr -o out.csv",
+        "stability s3://scenes/map.som {folder}/plain.zarr --runs 2",
+        "fit {folder}/plain.zarr --init s3://scenes/map.som --epochs 1 -o out.som",
+        "predict http://{host}/map.som s3://scenes/plain.zarr -o out.csv",  # which takes no keys
+    ],
+)
+def test_storage_options_reach_a_model(options, folder, web_host, tmp_path, monkeypatch, line):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{web_host}")  # should the options be lost
+    given = [f"--storage-option={key}={value}" for key, value in options.items()]
+    assert (
+        main([*(word.format(folder=folder, host=web_host) for word in line.split()), *given]) == 0
+    )

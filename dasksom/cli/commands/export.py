@@ -4,7 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
+from dasksom.cli import parsing
 from dasksom.cli.console import Console
+from dasksom.cli.data import StorageOption
 from dasksom.cli.options import Clustering, Model, Overwrite, output_option
 from dasksom.core.errors import DasksomError
 
@@ -17,6 +19,7 @@ def export(
     layer: Annotated[
         str | None, Option(metavar="NAME", help="The layer, for a map that has several.")
     ] = None,
+    storage_option: StorageOption = None,
     clustering: Clustering,
     console: Console,
 ) -> None:
@@ -24,7 +27,7 @@ def export(
     from dasksom.estimators.functions import load
     from dasksom.io.writers import write_prototypes
 
-    som = load(model)
+    som = load(model, storage_options=parsing.storage_options(storage_option))
     codebooks = som.codebook_ if som.map_.recipe.is_layered else {None: som.codebook_}
     if layer not in codebooks:
         names = ", ".join(filter(None, codebooks))

@@ -25,14 +25,14 @@ def info(
     reading: Reading,
 ) -> None:
     """Show how a file of spectra is understood, or sum up a map."""
-    from dasksom.io.location import absolute, suffix_of
     from dasksom.io.opening import is_scene_list, open_sources
     from dasksom.model import file
 
-    if suffix_of(path) == ".som" or file.is_model(absolute(path)):
-        console.result(*describe_model(file.load(path)))
+    request = reading.request()
+    if file.is_model(path):
+        console.result(*describe_model(file.load(path, request.storage_options)))
         return
-    scenes = [_describe_source(source) for source in open_sources(path, reading.request())]
+    scenes = [_describe_source(source) for source in open_sources(path, request)]
     figures = {"scenes": [own for own, _ in scenes]} if is_scene_list(path) else scenes[0][0]
     console.result(figures, [line for _, lines in scenes for line in lines])
 

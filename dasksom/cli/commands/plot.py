@@ -93,7 +93,8 @@ def plot(
     check_format(output)
     side_files = [text for text in (details.values, details.groups) if text and Path(text).exists()]
     data.check_outputs([output], [model, *(inputs or ()), *side_files], overwrite=overwrite)
-    som, keywords = computing.load(model, console), details.keywords()
+    som = computing.load(model, data.storage_options_for(model, inputs), console)
+    keywords = details.keywords()
     draw, has_spectra = getattr(som.plot, kind), bool(inputs or data.layers)
     if (labels := clustering.labels(som)) is not None:
         keywords["clusters"] = labels

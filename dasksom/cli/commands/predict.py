@@ -44,7 +44,7 @@ def predict(
     data.check_outputs(
         [*files, *earlier_companions(paths)], [model, *located.scenes], overwrite=overwrite
     )
-    som = computing.load(model, console)
+    som = computing.load(model, data.storage_options_for(model, inputs), console)
     labels = clustering.labels(som)
     with computing.active():
         spectra = data.open(located, som.band_dim)

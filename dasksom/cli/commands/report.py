@@ -26,7 +26,7 @@ def report(
     if not output.lower().endswith((".html", ".htm")):
         raise DasksomError(f"The output {output} must end in .html.")
     data.check_outputs([output], [model, *(inputs or ())], overwrite=overwrite)
-    som = computing.load(model, console)
+    som = computing.load(model, data.storage_options_for(model, inputs), console)
     labels = clustering.labels(som)
     with computing.active():
         given = {}

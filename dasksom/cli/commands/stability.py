@@ -43,7 +43,7 @@ def stability(
     read, paths = [model, *located.scenes], [] if output is None else result_paths(output, located)
     data.check_outputs([*paths, *earlier_companions(paths)], read, overwrite=overwrite)
     data.check_outputs(filter(None, [checkpoint]), [*read, *paths], overwrite=True)
-    som = computing.load(model, console)
+    som = computing.load(model, data.storage_options_for(model, inputs), console)
     with computing.active():
         spectra = data.open(located, som.band_dim)
         check_formats(paths, spectra.scenes)
