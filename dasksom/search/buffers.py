@@ -96,7 +96,7 @@ class Tile(NamedTuple):
     first_distance: Doubles
     contenders: Integers
     distances: Doubles
-    effort: Integers  # branches, leaves, rough and exact distances: what the tuning goes by
+    effort: Integers  # branches, leaves and float64 distances: what the tuning goes by
 
 
 class Memo(NamedTuple):

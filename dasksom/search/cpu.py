@@ -46,6 +46,7 @@ def search(
     n_places: int = 1,
     add_to: tuple[Totals, Doubles] | None = None,
     memo: Memo | None = None,
+    screen: bool = True,
 ) -> Placement:
     """Find the nearest units, exactly as float64 brute force does.
 
@@ -57,14 +58,16 @@ def search(
         Totals to add the spectra to, and the weight of each spectrum.
     memo : Memo, optional
         To fill with the features of complete spectra; or filled, with the same axes and unit.
+    screen : bool
+        Whether to measure in float32 first, which takes a rounded copy of the codebook.
     """
     from dasksom.search.kernels import nearest
 
     codebook, memo = index.codebook, memo or _NO_MEMO
     bounds = index.complete_bounds if spectra.precision is None else index.weighted_bounds
     # Screening takes rounded spectra, and gains nothing where the scores are as sharp.
-    is_screened = 0 < bounds.n_axes < codebook.n_channels and not memo.is_filled
-    prototypes = codebook.screened if is_screened else codebook.exact
+    can_screen = 0 < bounds.n_axes < codebook.n_channels and not memo.is_filled
+    prototypes = codebook.screened if screen and can_screen else codebook.exact
     totals, weights = add_to or (_NO_TOTALS, np.empty(0))
     units, errors = np.empty((len(spectra), n_places), np.int32), np.empty(len(spectra))
     tile = _tile(spectra, bounds.bias.size, len(bounds.branch_boxes), index.n_features)
@@ -128,5 +131,5 @@ def _new_tile(width: int, weighted: bool, n_lanes: int, n_groups: int, n_feature
         first_distance=np.empty(n_rows),
         contenders=np.empty(n_lanes, np.int64),
         distances=np.empty(n_lanes),
-        effort=np.zeros(4, np.int64),
+        effort=np.zeros(3, np.int64),
     )

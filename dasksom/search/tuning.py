@@ -20,7 +20,7 @@ _STALENESS = 0.25  # of a projection's cost
 _REVIEW_EVERY = 4  # codebooks
 # Costs are in processor cycles, as measured with AVX2. Only their ratios matter.
 _SINGLE_PRODUCT, _DOUBLE_PRODUCT = 1 / 14, 1 / 5
-_AXES_OVERHEAD, _BOXES_OVERHEAD = 5e5, 2e6
+_AXES_OVERHEAD, _BOXES_OVERHEAD = 1.5e6, 2e6
 
 
 class _Method(NamedTuple):
@@ -100,8 +100,8 @@ class Tuner:
         index = Index(codebook, axes, method.use_boxes, order)
         cost = _least_cost(codebook, method, n_spectra)
         if method != _PRODUCT:
-            effort = cpu.search(self._sample, self._frame, index, n_places=n_places).effort
-            cost += _cost_of(effort, codebook, method) / len(self._sample)
+            found = cpu.search(self._sample, self._frame, index, n_places=n_places, screen=False)
+            cost += _cost_of(found.effort, codebook, method) / len(self._sample)
             order = index.complete_bounds.members[: len(codebook.values)].astype(np.int64)
         return _Choice(method, axes, order, cost), index
 
@@ -150,6 +150,4 @@ def _leaf_cost(depth: int) -> float:
 
 def _cost_of(effort: Integers, codebook: Codebook, method: _Method) -> float:
     """Return the cost of what the least cost leaves out."""
-    branches, leaves, rough, exact = effort
-    distances = rough * (codebook.n_channels / 3 + 80) + exact * (codebook.n_channels / 2 + 80)
-    return float(100 * branches + leaves * _leaf_cost(method.depth) + distances)
+    return float(effort @ [100, _leaf_cost(method.depth), 0.4 * codebook.n_channels + 80])

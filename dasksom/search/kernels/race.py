@@ -17,7 +17,7 @@ from dasksom.search.kernels.simd import (
     total,
 )
 
-BRANCHES, LEAVES, ROUGH_DISTANCES, EXACT_DISTANCES = range(4)
+BRANCHES, LEAVES, DISTANCES = range(3)
 _UNDERFLOW = 1e-24
 _SINGLE_ROUNDING = 2.0**-24
 
@@ -64,7 +64,7 @@ def enter(
 @inlined
 def exact_distance(tile: Tile, row: int, prototypes: Prototypes, unit: int) -> float:
     """Measure a squared distance in float64."""
-    tile.effort[EXACT_DISTANCES] += 1
+    tile.effort[DISTANCES] += 1
     squares = splat(0.0)
     if tile.precision.size:
         for channel in range(0, tile.exact.shape[1], LANES):
@@ -80,7 +80,6 @@ def exact_distance(tile: Tile, row: int, prototypes: Prototypes, unit: int) -> f
 
 @inlined
 def _surely_beyond(tile: Tile, row: int, prototypes: Prototypes, unit: int, reach: float) -> bool:
-    tile.effort[ROUGH_DISTANCES] += 1
     squares = splat(np.float32(0))
     for channel in range(0, prototypes.rough.shape[1], LANES):
         gap = load(tile.rough, (row, channel)) - load(prototypes.rough, (unit, channel))
