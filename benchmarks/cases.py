@@ -77,13 +77,13 @@ def hard(bench):
         bench.floor(noise.shape, noise_grid),
         1,
     )
-    gappy = cube[: max(1, len(cube) // 10)].astype(np.float32)
-    gappy[rng.random(gappy.shape) < 0.1] = np.nan
+    gappy = cube.astype(np.float32)
+    gappy[rng.random(gappy.shape, np.float32) < 0.1] = np.nan
     yield Row(
-        "a tenth of cube, 10% of values missing",
+        "cube, 10% of values missing",
         bench.fit_seconds(gappy),
         "floor",
-        bench.floor(gappy.shape, grid),
+        floor,
         1 / 3,
     )
 

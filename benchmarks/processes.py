@@ -1,12 +1,10 @@
 """The cases that need other processes: the command line, a cluster, and data beyond the budget."""
 
-import os
-
 import numpy as np
 import pandas as pd
 import workloads
 from distributed import Client
-from timing import Row, command, local_cluster, run_python
+from timing import ENVIRONMENT, Row, command, local_cluster, run_python
 
 DEPENDENCIES = "import dask.array, distributed, numba, sklearn.base, typer, xarray, zarr"
 BUDGET = "1GB"
@@ -39,7 +37,7 @@ def startup(bench):
         "`dasksom fit` on a small table", seconds, "importing the dependencies", imports, 1 / 1.5
     )
     first = command(
-        *fit, env=os.environ | {"NUMBA_CACHE_DIR": str(bench.folder / "kernels")}
+        *fit, env=ENVIRONMENT | {"NUMBA_CACHE_DIR": str(bench.folder / "kernels")}
     ).seconds
     yield Row(
         "first use, compiling included", first, "the same, later", seconds, seconds / (seconds + 15)

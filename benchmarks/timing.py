@@ -1,6 +1,7 @@
 """Clocks, the matrix-product floor, and the table that the benchmarks print."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -9,6 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 from distributed import LocalCluster
+
+# Starting a cluster changes the environment, to the cost of any process that inherits it.
+ENVIRONMENT = dict(os.environ)
 
 
 class Row(NamedTuple):
@@ -85,7 +89,7 @@ class Finished(NamedTuple):
         return json.loads(self.output)
 
 
-def run_python(*arguments, env=None):
+def run_python(*arguments, env=ENVIRONMENT):
     """Run Python in a process of its own, and watch its resident memory."""
     began, peak = time.perf_counter(), 0
     with psutil.Popen(
@@ -100,7 +104,7 @@ def run_python(*arguments, env=None):
     return Finished(seconds, peak, output)
 
 
-def command(*arguments, env=None):
+def command(*arguments, env=ENVIRONMENT):
     """Run the command line."""
     return run_python("-m", "dasksom", *arguments, "--quiet", env=env)
 

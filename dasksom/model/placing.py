@@ -13,7 +13,7 @@ from dasksom.model.space import Space
 from dasksom.search import cpu
 from dasksom.search.index import Index
 from dasksom.search.spectra import Frame, Spectra
-from dasksom.search.tuning import TRIAL_SPECTRA, Tuner
+from dasksom.search.tuning import TRIAL_SPECTRA, Tuner, suited_to
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,8 @@ class Placer:
 
     def place(self, spectra: Spectra) -> tuple[NDArray[np.int32], Doubles]:
         """Return (spectrum, place) units, and the errors."""
-        units, errors, _ = cpu.search(spectra, self.frame, self.index, n_places=self.n_places)
+        index = suited_to(spectra, self.frame, self.index)
+        units, errors, _ = cpu.search(spectra, self.frame, index, n_places=self.n_places)
         return units, errors * self.error_factor
 
     def __call__(self, prepared: Prepared) -> tuple[NDArray[np.int32], Doubles]:

@@ -71,6 +71,7 @@ class Bounds(NamedTuple):
     members: NDArray[np.int32]  # the unit in each lane of each leaf
     leaf_boxes: Singles  # (branch, see `index.py`, lane); empty where all leaves are scored
     branch_boxes: Singles
+    squares: Singles  # (leaf, channel, lane) of the prototypes, for spectra with gaps; or empty
     score_error: float  # these errors are relative to |spectrum|²
     residual_error: float
     box_error: float
@@ -87,6 +88,8 @@ class Tile(NamedTuple):
     norm: Doubles  # squared, in the units of the scores
     to_score: Doubles  # brings a squared distance into the units of the scores
     gap_factor: Doubles
+    gaps: NDArray[np.uint32]  # the channels that each spectrum lacks
+    n_gaps: Integers
     scores: Singles
     branch_bounds: Singles  # these three hold what is still to be looked at, for each spectrum
     leaf_bounds: Singles

@@ -57,17 +57,21 @@ def search(
     add_to : (Totals, numpy.ndarray), optional
         Totals to add the spectra to, and the weight of each spectrum.
     memo : Memo, optional
-        To fill with the features of complete spectra; or filled, with the same axes and unit.
+        To fill with the features of spectra without ivar; or filled, with the same axes and unit.
     screen : bool
         Whether to measure in float32 first, which takes a rounded copy of the codebook.
     """
     from dasksom.search.kernels import nearest
 
     codebook, memo = index.codebook, memo or _NO_MEMO
-    bounds = index.complete_bounds if spectra.precision is None else index.weighted_bounds
-    # Screening takes rounded spectra, and gains nothing where the scores are as sharp.
-    can_screen = 0 < bounds.n_axes < codebook.n_channels and not memo.is_filled
-    prototypes = codebook.screened if screen and can_screen else codebook.exact
+    if spectra.precision is None:
+        bounds = index.complete_bounds
+        # Screening takes rounded spectra, and gains nothing where the scores are as sharp.
+        screen &= 0 < bounds.n_axes < codebook.n_channels and not memo.is_filled
+    else:
+        is_projected = index.axes is not None and not spectra.has_ivar
+        bounds, screen = index.gap_bounds if is_projected else index.weighted_bounds, False
+    prototypes = codebook.screened if screen else codebook.exact
     totals, weights = add_to or (_NO_TOTALS, np.empty(0))
     units, errors = np.empty((len(spectra), n_places), np.int32), np.empty(len(spectra))
     tile = _tile(spectra, bounds.bias.size, len(bounds.branch_boxes), index.n_features)
@@ -122,6 +126,8 @@ def _new_tile(width: int, weighted: bool, n_lanes: int, n_groups: int, n_feature
         norm=np.empty(n_rows),
         to_score=np.empty(n_rows),
         gap_factor=np.ones(n_rows),
+        gaps=np.empty((n_rows if weighted else 0, width), np.uint32),
+        n_gaps=np.empty(n_rows, np.int64),
         scores=aligned_zeros((0 if n_groups else n_rows, n_lanes), np.float32),
         branch_bounds=aligned_zeros((n_rows, n_groups * LANES), np.float32),
         leaf_bounds=aligned_zeros((n_rows, LANES), np.float32),

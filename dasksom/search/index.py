@@ -118,7 +118,7 @@ class Index:
 
     @property
     def n_features(self) -> int:
-        """The number of features that a complete spectrum is projected to; 0 without axes."""
+        """The number of features that a spectrum is projected to; 0 without axes."""
         if self.axes is None:
             return 0
         n_axes: int = self.axes.shape[1]
@@ -134,6 +134,21 @@ class Index:
             bias = codebook.norms * codebook.unit**2 * (1 - 2 * error)
             return _plain_bounds(terms, bias, error)
         return self._projected_bounds(self.axes)
+
+    @cached_property
+    def gap_bounds(self) -> Bounds:
+        """The bounds for spectra with zeros in their gaps, whose scores lose Σ w² over those."""
+        codebook, bounds = self.codebook, self.complete_bounds
+        ordered = codebook.screened.rough[bounds.members, : codebook.n_channels]
+        squares = _panels(np.square(ordered, out=ordered))
+        return frozen(
+            bounds._replace(leaf_boxes=_NO_PANELS, branch_boxes=_NO_PANELS, squares=squares)
+        )
+
+    @cached_property
+    def without_axes(self) -> "Index":
+        """The index that takes the full product."""
+        return Index(self.codebook)
 
     @cached_property
     def weighted_bounds(self) -> Bounds:
@@ -175,6 +190,7 @@ class Index:
             members=_lanes(order, 0, np.int32).ravel(),
             leaf_boxes=leaf_boxes,
             branch_boxes=branch_boxes,
+            squares=_NO_PANELS,
             score_error=projection_error + score_error,
             residual_error=residual_error,
             box_error=projection_error + 2 * residual_error + _BOX_ROUNDING,
@@ -196,6 +212,7 @@ def _plain_bounds(terms: NDArray[Any], bias: Doubles, error: float) -> Bounds:
         members=_lanes(np.arange(len(terms)), 0, np.int32).ravel(),
         leaf_boxes=_NO_PANELS,
         branch_boxes=_NO_PANELS,
+        squares=_NO_PANELS,
         score_error=error,
         residual_error=0.0,
         box_error=0.0,

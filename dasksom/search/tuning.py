@@ -71,9 +71,7 @@ class Tuner:
             if fresh.cost + allowance < best.cost:
                 best, index = fresh, fresh_index
 
-        is_steady = (
-            self._tuned_cost / _WORTH_A_CHANGE < best.cost < self._tuned_cost * _WORTH_A_CHANGE
-        )
+        is_steady = 1 / _WORTH_A_CHANGE < self._tuned_cost / best.cost < _WORTH_A_CHANGE
         if not is_steady or (is_due and method == _PRODUCT):
             # Costs rise as a map takes on detail, and then fewer axes cannot help.
             least_depth = method.depth if best.cost > self._tuned_cost else 0
@@ -120,6 +118,21 @@ class Tuner:
         return self._axes[:, :depth]
 
 
+def suited_to(spectra: Spectra, frame: Frame, index: Index) -> Index:
+    """Give up an index's axes where `ivar`, or too large gaps, keep them from pruning."""
+    if spectra.precision is None or index.axes is None:
+        return index
+    if spectra.has_ivar:
+        return index.without_axes
+    if len(spectra) < 8 * TRIAL_SPECTRA:  # a trial would cost more than it can save
+        return index
+    sample = spectra.take(np.arange(0, len(spectra), len(spectra) // TRIAL_SPECTRA))
+    effort, codebook = cpu.search(sample, frame, index).effort, index.codebook
+    product = _least_cost(codebook, _PRODUCT, len(spectra))
+    is_pruned = _cost_of(effort, codebook, _PRODUCT) / len(sample) < product
+    return index if is_pruned else index.without_axes
+
+
 def _methods(codebook: Codebook) -> list[_Method]:
     depths = sorted({min(depth, codebook.n_channels) for depth in _DEPTHS})
     boxed = [_Method(depth, True) for depth in depths if depth <= _MAX_DEPTH_WITH_BOXES]
@@ -135,9 +148,8 @@ def _least_cost(codebook: Codebook, method: _Method, n_spectra: int) -> float:
     building = 2 * (n_units + method.depth) * n_channels * method.depth * _DOUBLE_PRODUCT
     first_leaves = FIRST_LEAVES * _leaf_cost(method.depth)
     shared = (building + _AXES_OVERHEAD + _BOXES_OVERHEAD * method.use_boxes) / max(n_spectra, 1)
-    return (
-        _projection_cost(codebook, method) + shared + (first_leaves if method.use_boxes else scores)
-    )
+    scoring = first_leaves if method.use_boxes else scores
+    return _projection_cost(codebook, method) + shared + scoring
 
 
 def _projection_cost(codebook: Codebook, method: _Method) -> float:

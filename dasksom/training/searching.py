@@ -12,6 +12,7 @@ from dasksom.search import cpu
 from dasksom.search.buffers import Memo, Totals
 from dasksom.search.index import Index
 from dasksom.search.spectra import Frame, Spectra
+from dasksom.search.tuning import suited_to
 from dasksom.training.weighting import Weighting
 
 
@@ -34,8 +35,8 @@ class Search:
         self, piece: Piece, spectra: Spectra, add_to: tuple[Totals, Doubles] | None = None
     ) -> cpu.Placement:
         """Search, projecting the spectra only if the axes have changed since they last were."""
-        index, memo = self.index, None
-        if index.axes is None or spectra.precision is not None:
+        index, memo = suited_to(spectra, self.frame, self.index), None
+        if index.axes is None:
             return cpu.search(spectra, self.frame, index, add_to=add_to)
         key, shape = self._key(piece, spectra), (len(spectra), index.n_features)
         size = len(spectra) * (4 * index.n_features + 8)

@@ -13,8 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from dasksom.search import cpu
 from dasksom.search.buffers import Memo, padded
 from dasksom.search.index import Codebook, Index
+from dasksom.search.kernels import nearest
 from dasksom.search.spectra import Frame, Spectra
-from dasksom.search.tuning import Tuner
+from dasksom.search.tuning import Tuner, suited_to
 
 seeded = settings(max_examples=120, derandomize=True, deadline=None, database=None)
 seeds = st.integers(0, 2**31)
@@ -89,7 +90,7 @@ def assert_exact(spectra, frame, prototypes, x, v=None, variance=None):
     is_clear = (answers[0] == answers[1]).all(axis=1) & (are_apart | (rounding[:, 0] < tolerance))
     for index in every_index(prototypes, variance):
         memos = [None]
-        if index.axes is not None and v is None:
+        if index.axes is not None and not spectra.has_ivar:
             memos.append(memo_from_another_codebook(spectra, frame, index))
         for n_places, memo in itertools.product((1, 2), memos):
             units, errors, _ = cpu.search(spectra, frame, index, n_places=n_places, memo=memo)
@@ -188,3 +189,17 @@ def test_tuning_prunes_a_smooth_codebook_and_changes_no_unit():
         assert index.axes is not None
         units = cpu.search(Spectra.of(x), unmoved(100), index).units[:, 0]
         assert_array_equal(units, oracle.winners(oracle.squared_distances(x, prototypes), 1e-12))
+
+
+def test_spectra_with_gaps_keep_the_axes_only_while_those_prune():
+    rng = np.random.default_rng(0)
+    x, prototypes = mixtures(1000, 100) - 0.5, mixtures(2000, 100, noise=0) - 0.5
+    # The last channel is too faint for the bounds to see.
+    x[:, -1] *= 1e-6
+    prototypes[:, -1] *= 1e-6
+    index = Tuner(x).index(Codebook.of(prototypes, 100, 1.0), n_spectra=10**6)
+    scattered = Spectra.of(x, rng.random(x.shape) < 0.9)
+    last_alone = Spectra.of(x, np.tile(np.arange(100) == 99, (1000, 1)))
+    assert suited_to(scattered, unmoved(100), index).axes is not None
+    assert suited_to(last_alone, unmoved(100), index).axes is None
+    assert len(nearest.search.signatures) == 1, "each further one makes users wait ten seconds"

@@ -10,7 +10,7 @@ from dasksom import SOM, stability
 from dasksom.engine.workspace import Store
 from dasksom.search import cpu
 
-X = with_gaps(mixtures(30_000, 60), rows=slice(None, None, 100))
+X = with_gaps(mixtures(30_000, 60), rows=slice(None, None, 10))
 JOBS = {
     "plain": lambda: SOM((30, 20), epochs=20).fit(X).codebook_,
     "robust": lambda: SOM((30, 20), epochs=20, robust=True).fit(X).codebook_,

@@ -78,8 +78,8 @@ def _squares_from(first: int, projections: Singles, row: int, n_axes: int) -> fl
 
 
 @stage
-def round_complete(tile: Tile, count: int, unit: float) -> None:
-    """Round complete spectra to float32, and take their norms."""
+def round_plain(tile: Tile, count: int, unit: float) -> None:
+    """Round spectra to float32, and take their norms."""
     for row in range(count):
         squares = splat(0.0)
         for channel in range(0, tile.exact.shape[1], LANES):
@@ -161,3 +161,27 @@ def score_all_leaves(
         for leaf in range(bounds.bias.shape[0]):
             store(scores, (row, leaf * LANES), load(bounds.bias, (leaf, 0)))
     add_products(features, first, count, bounds.leaves, scores)
+
+
+@stage
+def discount_gaps(tile: Tile, count: int, squares: Singles) -> None:
+    """Take off each score the prototype's squares in the channels that a spectrum lacks."""
+    gaps, n_gaps = tile.gaps, tile.n_gaps
+    for row in range(count):
+        found = 0
+        for channel in range(squares.shape[1]):
+            gaps[row, found] = channel
+            found += tile.precision[row, channel] == 0
+        n_gaps[row] = found
+    for leaf in range(0, len(squares), 2):  # two at once, so that no sum waits for the one before
+        other = min(leaf + 1, len(squares) - 1)
+        for row in range(count):
+            own_sum = other_sum = splat(np.float32(0))
+            for gap in range(n_gaps[row]):
+                own_sum = own_sum + load(squares, (leaf, gaps[row, gap], 0))
+                other_sum = other_sum + load(squares, (other, gaps[row, gap], 0))
+            # More than rounding can have taken from a sum, so that the score stays a bound.
+            factor = splat(np.float32(-1 - (n_gaps[row] + 4) * 2.0**-23))
+            _add_to(tile.scores, row, leaf * LANES, own_sum * factor)
+            if other > leaf:
+                _add_to(tile.scores, row, other * LANES, other_sum * factor)

@@ -10,10 +10,11 @@ from dasksom.search.buffers import FIRST_LEAVES, LANES, Bounds, Memo, Prototypes
 from dasksom.search.kernels.accumulate import add_tile
 from dasksom.search.kernels.decode import decode
 from dasksom.search.kernels.features import (
+    discount_gaps,
     project,
     recall,
     remember,
-    round_complete,
+    round_plain,
     round_weighted,
     score_all_leaves,
 )
@@ -65,13 +66,10 @@ def _leaf_scores(bounds: Bounds, leaf: int, features: Singles, row: int) -> Vect
     # Two sums, so that each multiply-add need not wait for the one before.
     even, odd = load(bounds.bias, (leaf, 0)), splat(np.float32(0))
     for pair in range(n_terms // 2):
-        term = 2 * pair
-        feature, next_feature = (
-            broadcast(features, (row, first + term)),
-            broadcast(features, (row, first + term + 1)),
-        )
-        even = multiply_add(feature, load(leaves, (leaf, term, 0)), even)
-        odd = multiply_add(next_feature, load(leaves, (leaf, term + 1, 0)), odd)
+        term, column = 2 * pair, first + 2 * pair
+        even = multiply_add(broadcast(features, (row, column)), load(leaves, (leaf, term, 0)), even)
+        term, column = term + 1, column + 1
+        odd = multiply_add(broadcast(features, (row, column)), load(leaves, (leaf, term, 0)), odd)
     if n_terms % 2:
         feature = broadcast(features, (row, first + n_terms - 1))
         even = multiply_add(feature, load(leaves, (leaf, n_terms - 1, 0)), even)
@@ -80,7 +78,7 @@ def _leaf_scores(bounds: Bounds, leaf: int, features: Singles, row: int) -> Vect
 
 @inlined
 def _least(values: Singles, row: int, width: int) -> Vector:
-    """Fold a row into the least value of each lane."""
+    """Fold a row into the least value of each lane. A constant `width` compiles to no loop."""
     least = load(values, (row, 0))
     for start in range(LANES, width, LANES):
         least = minimum(least, load(values, (row, start)))
@@ -119,9 +117,8 @@ def _guess(tile: Tile, count: int, prototypes: Prototypes, bounds: Bounds) -> No
             store(tile.leaf_bounds, (row, 0), leaves)
         for rank in range(FIRST_LEAVES):
             for row in range(count):
-                first_leaves[row, rank] = choice[row] * LANES + _take_least(
-                    tile.leaf_bounds, row, LANES
-                )
+                lane = _take_least(tile.leaf_bounds, row, LANES)
+                first_leaves[row, rank] = choice[row] * LANES + lane
             for row in range(count):
                 leaf, scores = first_leaves[row, rank], splat(np.float32(np.inf))
                 if rank == 0 or leaf != first_leaves[row, 0]:  # the last branch may have one leaf
@@ -147,13 +144,12 @@ def _race_through_boxes(
         leaf, scores = tile.first_leaves[row, rank], load(tile.leaf_scores, (row, rank * LANES))
         race = run_leaf(race, scores, leaf, tile, row, prototypes, bounds, n_places)
     branch, leaf_bounds = tile.first_leaves[row, 0] // LANES, load(tile.leaf_bounds, (row, 0))
+    n_branches = tile.branch_bounds.shape[1]
     while True:
         while not any_below(leaf_bounds, race.box_limit):
-            if not any_below(
-                _least(tile.branch_bounds, row, tile.branch_bounds.shape[1]), race.box_limit
-            ):
+            if not any_below(_least(tile.branch_bounds, row, n_branches), race.box_limit):
                 return race
-            branch = _take_least(tile.branch_bounds, row, tile.branch_bounds.shape[1])
+            branch = _take_least(tile.branch_bounds, row, n_branches)
             tile.effort[BRANCHES] += 1
             leaf_bounds = _box_bounds(bounds.leaf_boxes, branch, tile.features, row)
         tile.effort[LEAVES] += 1
@@ -221,10 +217,10 @@ def search(
         decode(spectra, start, count, tile.exact, tile.precision, tile.gap_factor)
         if memo.is_filled:
             recall(memo, start, count, tile, prototypes.unit)
-        elif tile.precision.size:
+        elif tile.precision.size and not bounds.squares.size:
             round_weighted(tile, count, prototypes.unit)
         else:
-            round_complete(tile, count, prototypes.unit)
+            round_plain(tile, count, prototypes.unit)
             if bounds.n_axes:
                 project(tile, count, bounds)
             if memo.norm.size:
@@ -234,6 +230,8 @@ def search(
         elif not bounds.leaf_boxes.size:
             first = tile.features.shape[1] - bounds.leaves.shape[1]
             score_all_leaves(tile.features, first, count, bounds, tile.scores)
+        if bounds.squares.size:
+            discount_gaps(tile, count, bounds.squares)
         _guess(tile, count, prototypes, bounds)
         _settle(tile, prototypes, bounds, units[start:stop], errors[start:stop])
         if totals.sums.size:
