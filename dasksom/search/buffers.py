@@ -11,7 +11,7 @@ from dasksom.core.arrays import Doubles, Integers, Singles
 LANES = 16
 """Floats in a vector, prototypes in a leaf, and leaves in a branch."""
 
-BOX_AXES = 8
+BOX_AXES = 12
 """Principal axes that a bounding box spans; the remaining ones count through their norm."""
 
 FIRST_LEAVES = 2

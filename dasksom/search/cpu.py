@@ -66,8 +66,7 @@ def search(
     codebook, memo = index.codebook, memo or _NO_MEMO
     if spectra.precision is None:
         bounds = index.complete_bounds
-        # Screening takes rounded spectra, and gains nothing where the scores are as sharp.
-        screen &= 0 < bounds.n_axes < codebook.n_channels and not memo.is_filled
+        screen &= 0 < bounds.n_axes < codebook.n_channels  # or else the scores are as sharp
     else:
         is_projected = index.axes is not None and not spectra.has_ivar
         bounds, screen = index.gap_bounds if is_projected else index.weighted_bounds, False

@@ -1,6 +1,5 @@
 """Choosing, for each codebook, the cheapest of the exact ways to search it."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,8 @@ _DEPTHS = (16, 32, 48, 64, 96, 128, 192, 256)
 _MAX_DEPTH_WITH_BOXES = 64
 _WORTH_A_CHANGE = 1.15
 _STALENESS = 0.25  # of a projection's cost
+_REUSED = 0.7  # the share of the projections that lasting axes save
+_FEW_DISTANCES, _MANY_DISTANCES = 1.5, 4
 _REVIEW_EVERY = 4  # codebooks
 # Costs are in processor cycles, as measured with AVX2. Only their ratios matter.
 _SINGLE_PRODUCT, _DOUBLE_PRODUCT = 1 / 14, 1 / 5
@@ -31,6 +32,12 @@ class _Method(NamedTuple):
 _PRODUCT = _Method(0, False)
 
 
+class _Job(NamedTuple):
+    codebook: Codebook
+    n_spectra: int
+    n_places: int
+
+
 class _Choice(NamedTuple):
     """What the index of one codebook hands on to that of the next."""
 
@@ -38,6 +45,7 @@ class _Choice(NamedTuple):
     axes: Doubles | None = None
     order: Integers | None = None
     cost: float = 0.0  # for a spectrum
+    distances: float = 0.0  # that it measures
 
 
 class Tuner:
@@ -57,51 +65,67 @@ class Tuner:
         self._choice = _Choice(_PRODUCT)
         self._tuned_cost, self._calls = 0.0, 0
 
+    @property
+    def advises_screening(self) -> bool:
+        """Whether the latest index leaves so many prototypes that float32 should sift them."""
+        return self._choice.distances > _MANY_DISTANCES
+
     def index(self, codebook: Codebook, n_spectra: int, n_places: int = 1) -> Index:
         """Index a codebook for finding the nearest one or two units of about `n_spectra`."""
         is_due, self._calls = self._calls % _REVIEW_EVERY == 0, self._calls + 1
-        trial = partial(self._trial, codebook, n_spectra, n_places)
-        method, axes, order, cost_before = self._choice
-        order = None if is_due else order
-        best, index = trial(method, axes, order)
+        job, before, method = _Job(codebook, n_spectra, n_places), self._choice, self._choice.method
+        order = None if is_due else before.order
+        best, index = self._trial(job, method, before.axes, order)
         # While the axes stay, spectra need not be projected again. That is worth some staleness.
         allowance = _STALENESS * _projection_cost(codebook, method)
-        if method != _PRODUCT and (is_due or best.cost > cost_before + allowance):
-            fresh, fresh_index = trial(method, self._principal_axes(codebook, method.depth), order)
+        if method != _PRODUCT and (is_due or best.cost > before.cost + allowance):
+            axes = self._principal_axes(codebook, method.depth)
+            fresh, fresh_index = self._trial(job, method, axes, order)
             if fresh.cost + allowance < best.cost:
                 best, index = fresh, fresh_index
 
         is_steady = 1 / _WORTH_A_CHANGE < self._tuned_cost / best.cost < _WORTH_A_CHANGE
-        if not is_steady or (is_due and method == _PRODUCT):
-            # Costs rise as a map takes on detail, and then fewer axes cannot help.
-            least_depth = method.depth if best.cost > self._tuned_cost else 0
-            others = {m for m in _methods(codebook) if not 0 < m.depth < least_depth} - {method}
-            for least, other in sorted((_least_cost(codebook, m, n_spectra), m) for m in others):
-                if least * (1 if other == _PRODUCT else _WORTH_A_CHANGE) < best.cost:
-                    axes = self._principal_axes(codebook, other.depth) if other.depth else None
-                    rival, rival_index = trial(other, axes, None)
-                    if rival.cost < best.cost:
-                        best, index = rival, rival_index
+        if not is_steady or (is_due and (method == _PRODUCT or best.distances > _FEW_DISTANCES)):
+            axes_last = method != _PRODUCT and best.axes is before.axes
+            best, index = self._try_others(job, best, index, _REUSED * axes_last)
             self._tuned_cost, self._axes = best.cost, self._axes[:, : best.method.depth]
         self._choice = best
         return index
 
-    def _trial(
-        self,
-        codebook: Codebook,
-        n_spectra: int,
-        n_places: int,
-        method: _Method,
-        axes: Doubles | None,
-        order: Integers | None,
+    def _try_others(
+        self, job: _Job, best: _Choice, index: Index, reused: float
     ) -> tuple[_Choice, Index]:
+        """Try the methods that might be cheaper, if a share of the projections is `reused`."""
+        codebook = job.codebook
+
+        def net(cost: float, method: _Method) -> float:
+            return cost - reused * _projection_cost(codebook, method) * (method != _PRODUCT)
+
+        # Costs rise as a map takes on detail, and then fewer axes cannot help.
+        least_depth = best.method.depth if best.cost > self._tuned_cost else 0
+        others = {m for m in _methods(codebook) if not 0 < m.depth < least_depth} - {best.method}
+        floors = ((net(_least_cost(codebook, m, job.n_spectra), m), m) for m in others)
+        for least, method in sorted(floors):
+            if least * (1 if method == _PRODUCT else _WORTH_A_CHANGE) < net(best.cost, best.method):
+                axes = self._principal_axes(codebook, method.depth) if method.depth else None
+                rival, rival_index = self._trial(job, method, axes, None)
+                if net(rival.cost, method) < net(best.cost, best.method):
+                    best, index = rival, rival_index
+        return best, index
+
+    def _trial(
+        self, job: _Job, method: _Method, axes: Doubles | None, order: Integers | None
+    ) -> tuple[_Choice, Index]:
+        codebook, n_spectra, n_places = job
         index = Index(codebook, axes, method.use_boxes, order)
         cost = _least_cost(codebook, method, n_spectra)
-        if method != _PRODUCT:
-            found = cpu.search(self._sample, self._frame, index, n_places=n_places, screen=False)
-            cost += _cost_of(found.effort, codebook, method) / len(self._sample)
-            order = index.complete_bounds.members[: len(codebook.values)].astype(np.int64)
-        return _Choice(method, axes, order, cost), index
+        if method == _PRODUCT:
+            return _Choice(method, cost=cost), index
+        found = cpu.search(self._sample, self._frame, index, n_places=n_places, screen=False)
+        effort = found.effort / len(self._sample)
+        order = index.complete_bounds.members[: len(codebook.values)].astype(np.int64)
+        cost += _cost_of(effort, codebook, method)
+        return _Choice(method, axes, order, cost, float(effort[-1])), index
 
     def _principal_axes(self, codebook: Codebook, depth: int) -> Doubles:
         """Follow the codebook's axes by orthogonal iteration, from those of the codebook before."""
@@ -129,7 +153,7 @@ def suited_to(spectra: Spectra, frame: Frame, index: Index) -> Index:
     sample = spectra.take(np.arange(0, len(spectra), len(spectra) // TRIAL_SPECTRA))
     effort, codebook = cpu.search(sample, frame, index).effort, index.codebook
     product = _least_cost(codebook, _PRODUCT, len(spectra))
-    is_pruned = _cost_of(effort, codebook, _PRODUCT) / len(sample) < product
+    is_pruned = _cost_of(effort / len(sample), codebook, _PRODUCT) < product
     return index if is_pruned else index.without_axes
 
 
@@ -160,6 +184,6 @@ def _leaf_cost(depth: int) -> float:
     return 4.0 * depth + 80
 
 
-def _cost_of(effort: Integers, codebook: Codebook, method: _Method) -> float:
+def _cost_of(effort: Doubles, codebook: Codebook, method: _Method) -> float:
     """Return the cost of what the least cost leaves out."""
     return float(effort @ [100, _leaf_cost(method.depth), 0.4 * codebook.n_channels + 80])

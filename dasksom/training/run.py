@@ -181,7 +181,9 @@ class Run:
     ) -> Stage[Sums]:
         survey = self.course.survey
         index = self.tuner.index(codebook, 0 if survey.recipe.uses_ivar else data.n_spectra)
-        search = Search(self.space.frame, index, self.weighting, number)
+        search = Search(
+            self.space.frame, index, self.weighting, number, self.tuner.advises_screening
+        )
         robust_unit = survey.one_repeat if self.settings.robust else None
         has_gaps = survey.census.has_gaps
         return batch.sum_by_unit(

@@ -30,6 +30,7 @@ class Search:
     index: Index
     weighting: Weighting
     epoch: int
+    screen: bool
 
     def __call__(
         self, piece: Piece, spectra: Spectra, add_to: tuple[Totals, Doubles] | None = None
@@ -45,7 +46,9 @@ class Search:
         elif piece.spare.offer(key, None, size):
             del kept
             memo = Memo(np.empty(shape, np.float32), np.empty(len(spectra)), is_filled=False)
-        placement = cpu.search(spectra, self.frame, index, add_to=add_to, memo=memo)
+        placement = cpu.search(
+            spectra, self.frame, index, add_to=add_to, memo=memo, screen=self.screen
+        )
         if memo:
             filled = _Projected(index.axes, index.codebook.unit, memo._replace(is_filled=True))
             piece.spare.offer(key, filled, size)

@@ -20,7 +20,7 @@ from dasksom.search.tuning import Tuner, suited_to
 seeded = settings(max_examples=120, derandomize=True, deadline=None, database=None)
 seeds = st.integers(0, 2**31)
 unit_counts = st.sampled_from([2, 3, 15, 16, 17, 100, 257, 600])
-channel_counts = st.sampled_from([2, 3, 8, 9, 16, 17, 40, 65, 150])
+channel_counts = st.sampled_from([2, 3, 8, 14, 15, 16, 17, 40, 65, 150])
 
 
 def on_a_sheet(rng, n, p):
@@ -61,7 +61,7 @@ def every_index(prototypes, variance):
     yield Index(codebook)
     axes = np.linalg.eigh(np.cov(prototypes.T / np.abs(prototypes).max(initial=1e-300)))[1][:, ::-1]
     axes = np.pad(axes, [(0, padded(p) - p), (0, 0)])
-    for depth in {min(depth, p) for depth in (1, 8, 9, 16, 32, 64, 128)}:
+    for depth in {min(depth, p) for depth in (1, 12, 13, 16, 32, 64, 128)}:
         for use_boxes in (False, True):
             yield Index(codebook, axes[:, :depth], use_boxes)
 
@@ -92,8 +92,9 @@ def assert_exact(spectra, frame, prototypes, x, v=None, variance=None):
         memos = [None]
         if index.axes is not None and not spectra.has_ivar:
             memos.append(memo_from_another_codebook(spectra, frame, index))
-        for n_places, memo in itertools.product((1, 2), memos):
-            units, errors, _ = cpu.search(spectra, frame, index, n_places=n_places, memo=memo)
+        for n_places, memo, screen in itertools.product((1, 2), memos, (False, True)):
+            options = {"n_places": n_places, "memo": memo, "screen": screen}
+            units, errors, _ = cpu.search(spectra, frame, index, **options)
             assert_array_equal(units[is_clear], answers[0][is_clear, :n_places])
             expected = np.sqrt(distances[rows, answers[1][:, 0]])
             assert_allclose(errors, expected, 1e-9, 1e-6 * variance**0.5)

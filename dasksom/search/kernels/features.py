@@ -146,7 +146,7 @@ def remember(tile: Tile, start: int, count: int, memo: Memo) -> None:
 
 @stage
 def recall(memo: Memo, start: int, count: int, tile: Tile, unit: float) -> None:
-    """Take a tile's features from the memo, in place of rounding and projecting."""
+    """Take a tile's features from the memo, in place of projecting."""
     _copy(memo.features[start : start + count], tile.features)
     _copy(memo.norm[start : start + count], tile.norm)
     tile.to_score[:count] = unit * unit

@@ -216,6 +216,8 @@ def search(
         count = stop - start
         decode(spectra, start, count, tile.exact, tile.precision, tile.gap_factor)
         if memo.is_filled:
+            if prototypes.rough.size:
+                round_plain(tile, count, prototypes.unit)
             recall(memo, start, count, tile, prototypes.unit)
         elif tile.precision.size and not bounds.squares.size:
             round_weighted(tile, count, prototypes.unit)
