@@ -66,10 +66,11 @@ def _leaf_scores(bounds: Bounds, leaf: int, features: Singles, row: int) -> Vect
     # Two sums, so that each multiply-add need not wait for the one before.
     even, odd = load(bounds.bias, (leaf, 0)), splat(np.float32(0))
     for pair in range(n_terms // 2):
-        term, column = 2 * pair, first + 2 * pair
-        even = multiply_add(broadcast(features, (row, column)), load(leaves, (leaf, term, 0)), even)
-        term, column = term + 1, column + 1
-        odd = multiply_add(broadcast(features, (row, column)), load(leaves, (leaf, term, 0)), odd)
+        term = 2 * pair
+        feature = broadcast(features, (row, first + term))
+        next_feature = broadcast(features, (row, first + term + 1))
+        even = multiply_add(feature, load(leaves, (leaf, term, 0)), even)
+        odd = multiply_add(next_feature, load(leaves, (leaf, term + 1, 0)), odd)
     if n_terms % 2:
         feature = broadcast(features, (row, first + n_terms - 1))
         even = multiply_add(feature, load(leaves, (leaf, n_terms - 1, 0)), even)
