@@ -1,5 +1,6 @@
 """Other SOM libraries at their best settings. Those that are not installed are left out."""
 
+from contextlib import redirect_stdout
 from importlib.metadata import version
 from importlib.util import find_spec
 
@@ -50,7 +51,8 @@ def fit_seconds(name, spectra, grid, all_epochs):
     is_small = len(spectra) * work_per_spectrum * all_epochs <= 8 * most_work
     part = spectra if is_small else spectra[: max(50, int(most_work / work_per_spectrum))]
     part, epochs = part.astype(np.float32), all_epochs if is_small else TRIAL_EPOCHS
-    fit(part[:50], grid, 1, batches[0])  # imports, and starts its threads
+    with redirect_stdout(None):  # what it prints as it is imported would break the table
+        fit(part[:50], grid, 1, batches[0])
     seconds = min(timed(lambda b=batch: fit(part, grid, epochs, b)) for batch in batches)
     # fastersom, like dasksom, ends with one more search.
     last = name == "fastersom"

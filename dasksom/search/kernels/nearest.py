@@ -33,6 +33,7 @@ from dasksom.search.kernels.simd import (
     Vector,
     any_below,
     broadcast,
+    keep_loops_rolled,
     load,
     maximum,
     minimum,
@@ -105,6 +106,7 @@ def _guess(tile: Tile, count: int, prototypes: Prototypes, bounds: Bounds) -> No
 
     Each step runs over the whole tile, so that the processor works on several spectra at once.
     """
+    keep_loops_rolled()
     choice, first_leaves = tile.first_lane, tile.first_leaves
     if bounds.leaf_boxes.size:
         for row in range(count):
@@ -179,6 +181,7 @@ def _settle(
     tile: Tile, prototypes: Prototypes, bounds: Bounds, units: NDArray[np.int32], errors: Doubles
 ) -> None:
     """Let all prototypes that the guess does not rule out race against it."""
+    keep_loops_rolled()
     n_places = units.shape[1]
     for row in range(errors.size):
         guess, tie = bounds.members[tile.first_lane[row]], prototypes.tie / tile.gap_factor[row]

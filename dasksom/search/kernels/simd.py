@@ -241,6 +241,16 @@ def strike_out(typing: Any, vector: Any, lane: Any) -> Any:
     return vector(vector, types.int64), _from_operands(emit)
 
 
+@intrinsic
+def keep_loops_rolled(typing: Any) -> Any:
+    """Stop LLVM from unrolling the caller's loops: short ones would gain only bookkeeping."""
+
+    def emit(builder: Any) -> None:
+        builder.function.attributes.add("optsize")
+
+    return types.void(), _from_operands(emit)
+
+
 def _define_operator(operation: Callable[..., Any], instruction: Callable[..., Any]) -> None:
     @type_callable(operation)
     def infer(context: Any) -> Any:
