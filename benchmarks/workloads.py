@@ -24,7 +24,7 @@ WORKLOADS = {
     "libs": Workload("libs_cranb", (30_000, 7152), "float32", (36, 24)),
     "noisy": Workload("muse_udf", (400, 500, 500), "float32", (40, 25)),
     "narrow": Workload("landsat7", (2000, 2000, 6), "int16", (30, 30)),
-    # Nothing was tuned on these two.
+    # No constant of the search was fitted to these two.
     "soil": Workload("nir_soil", (200_000, 700), "float64", (45, 30)),
     "coast": Workload("aviris_santa_barbara", (600, 800, 224), "float32", (50, 50)),
 }
