@@ -55,7 +55,7 @@ class Prototypes(NamedTuple):
     """The codebook, for measuring distances."""
 
     exact: Doubles
-    rough: Singles  # times `unit`; empty where the bounds are as sharp as this would be
+    rough: Singles  # times `unit`; empty where the search does not screen
     unit: float  # a power of two that brings the data within the range of float32
     tie: float  # squared distances that differ by less are equal
     rough_error: float
