@@ -64,7 +64,9 @@ def undisturbed(stores):
 
 @pytest.fixture(scope="module")
 def cluster():
-    with local_cluster(2, memory_limit="2GB") as cluster:
+    # This long after a death, Dask retires the worker if it is down, even by a later test's kill.
+    patient = {"distributed.deploy.lost-worker-timeout": "1h"}
+    with dask.config.set(patient), local_cluster(2, memory_limit="2GB") as cluster:
         yield cluster
 
 
@@ -244,7 +246,9 @@ def test_a_lazy_result_survives_a_lost_worker(cluster, client, stores):
     expected = som.predict(stores["plain"]).compute(scheduler="sync")
     units = som.predict(stores["plain"]).persist()
     wait(units)
-    os.kill(next(iter(cluster.workers.values())).pid, signal.SIGKILL)
+    holder = next(worker for worker, keys in client.has_what().items() if keys)
+    os.kill(client.run(os.getpid)[holder], signal.SIGKILL)
+    eventually(lambda: holder not in cluster.scheduler.workers)
     assert units.compute().equals(expected)
 
 
