@@ -69,4 +69,8 @@ def standardize(
     precision = np.ones(n_channels)
     if recipe.uses_ivar:
         np.divide(moments.precision * divisor**2, weight, out=precision, where=weight > 0)
-    return Space(mean, divisor, variance / divisor**2, precision, np.ones(n_channels))
+    space = Space(mean, divisor, variance / divisor**2, precision, np.ones(n_channels))
+    if not np.finfo(float).tiny <= space.total_variance < np.inf:
+        culprit = "the values or ivar" if recipe.uses_ivar else "the values"
+        raise DasksomError(f"Squared distances would leave float64's range. Rescale {culprit}.")
+    return space

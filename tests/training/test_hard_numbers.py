@@ -104,12 +104,20 @@ def test_the_smallest_data_set(rng):
         (np.where(np.arange(20) > 0, np.nan, TABLE), {}, "at least 2 usable channels"),
         (TABLE * 1e200, {}, "too large"),
         (TABLE * 1e-200, {}, "too small"),
+        (TABLE * 1e-155, {}, "float64's range. Rescale the values"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*encountered in")
 def test_data_that_hold_no_map_are_refused(table, settings, message):
     with pytest.raises(DasksomError, match=message):
         SOM(**settings).fit(table)
+
+
+@pytest.mark.parametrize(("scale", "ivar"), [(1, 1e307), (1e100, 1e200), (1e-100, 1e-200)])
+@pytest.mark.filterwarnings("ignore:.*encountered in")
+def test_an_ivar_that_takes_distances_beyond_float64_is_refused(scale, ivar):
+    with pytest.raises(DasksomError, match="Rescale the values or ivar"):
+        SOM().fit(TABLE * scale, ivar=np.full(TABLE.shape, ivar))
 
 
 @pytest.mark.parametrize("topology", ["hexagonal", "rectangular"])
