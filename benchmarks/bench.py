@@ -37,8 +37,8 @@ class Bench:
     def timed(self, work):
         return timed(work, at_least=self.at_least)
 
-    def fit_seconds(self, X, **parameters):
-        return self.timed(lambda: self.som(**parameters).fit(X))
+    def fit_seconds(self, X, ivar=None, **parameters):
+        return self.timed(lambda: self.som(**parameters).fit(X, ivar=ivar))
 
     def floor(self, shape, grid, passes=None):
         n_spectra, passes = np.prod(shape[:-1]), passes or self.epochs + 1

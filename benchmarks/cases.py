@@ -86,6 +86,12 @@ def hard(bench):
         floor,
         1 / 3,
     )
+    del gappy
+    # Photon noise, with an exposure for each spectrum and a sensitivity for each channel.
+    ivar = 1 / (np.abs(cube, dtype=np.float32) + np.float32(cube.mean()))
+    ivar *= rng.lognormal(0, 0.5, (*cube.shape[:-1], 1))
+    ivar *= rng.lognormal(0, 1, cube.shape[-1])
+    yield Row("cube with ivar", bench.fit_seconds(cube, ivar), "floor", floor)
 
 
 def features(bench):

@@ -1,6 +1,7 @@
 """Placing prepared spectra on a finished map."""
 
 import math
+import threading
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,18 +13,24 @@ from dasksom.model.preparing import Prepared
 from dasksom.model.space import Space
 from dasksom.search import cpu
 from dasksom.search.index import Index
-from dasksom.search.spectra import Frame, Spectra
-from dasksom.search.tuning import TRIAL_SPECTRA, Tuner, suited_to
+from dasksom.search.spectra import Spectra
+from dasksom.search.tuning import TRIAL_SPECTRA
+
+_FAR_MORE = 4
+_tuning = threading.Lock()  # not an attribute, since a placer is pickled
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Placer:
     """A finished map's index. The last pass of a fit and all later mapping go through it."""
 
-    frame: Frame
+    space: Space
     index: Index
+    n_spectra: int
     n_places: int
     error_factor: float
+    _weighted_index: Index | None = None
+    _n_weighted: int = 0
 
     @classmethod
     def for_map(
@@ -40,18 +47,18 @@ class Placer:
         if channels is not None and not channels.all():
             error_factor = math.sqrt(space.importance.sum() / space.importance[channels].sum())
             space, prototypes = space.subset(channels), prototypes[:, channels]
-        training_values = space.frame.enter(prototypes)
         # A map keeps no spectra, so tune on prototypes with noise at the level of its errors.
         rng = np.random.default_rng(0)
-        trial = rng.choice(training_values, TRIAL_SPECTRA)
-        trial += rng.standard_normal(trial.shape) * np.sqrt(space.importance / space.precision)
-        index = Tuner(trial).index(space.codebook(training_values), n_spectra, n_places)
-        return cls(space.frame, index, n_places, error_factor)
+        trial = rng.choice(prototypes, TRIAL_SPECTRA)
+        noise = space.scale * np.sqrt(space.importance / space.precision)
+        tuner = space.tuner(Spectra.of(trial + noise * rng.standard_normal(trial.shape)))
+        index = tuner.index(space.codebook(space.frame.enter(prototypes)), n_spectra, n_places)
+        return cls(space, index, n_spectra, n_places, error_factor)
 
     def place(self, spectra: Spectra) -> tuple[NDArray[np.int32], Doubles]:
         """Return (spectrum, place) units, and the errors."""
-        index = suited_to(spectra, self.frame, self.index)
-        units, errors, _ = cpu.search(spectra, self.frame, index, n_places=self.n_places)
+        index = self.index if spectra.precision is None else self._index_like(spectra)
+        units, errors, _ = cpu.search(spectra, self.space.frame, index, n_places=self.n_places)
         return units, errors * self.error_factor
 
     def __call__(self, prepared: Prepared) -> tuple[NDArray[np.int32], Doubles]:
@@ -68,3 +75,13 @@ class Placer:
         units, errors = self(prepared)
         rows = np.flatnonzero(units[:, 0] >= 0)
         return rows, units[rows].astype(np.int64), errors[rows]
+
+    def _index_like(self, weighted: Spectra) -> Index:
+        """Index for gaps or ivar once they turn up, and anew if they prove far more common."""
+        expected = self.n_spectra * len(weighted) // len(weighted.stored)
+        with _tuning:
+            if self._weighted_index is None or expected > _FAR_MORE * self._n_weighted:
+                tuner, codebook = self.space.tuner(weighted), self.index.points.codebook
+                self._weighted_index = tuner.index(codebook, expected, self.n_places)
+                self._n_weighted = expected
+            return self._weighted_index

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from dasksom.core.arrays import Doubles, Flags
-from dasksom.search.index import Codebook
-from dasksom.search.spectra import Frame
+from dasksom.search.codebook import Codebook
+from dasksom.search.spectra import Frame, Spectra
+from dasksom.search.tuning import Tuner
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,10 @@ class Space:
     def codebook(self, training_values: Doubles) -> Codebook:
         """Lay prototypes out for the search."""
         return Codebook.of(training_values, len(self.center), self.total_variance)
+
+    def tuner(self, sample: Spectra) -> Tuner:
+        """Return what indexes codebooks for spectra like `sample`."""
+        return Tuner(sample, self.frame, self.precision)
 
     def subset(self, channels: Flags) -> "Space":
         """Keep some channels."""

@@ -23,6 +23,9 @@ ROW_GROUP = 6
 SUM_RUN = 64
 """Terms that a product adds up before it starts afresh, which keeps its rounding error small."""
 
+SINGLE_ROUNDING = 2.0**-24
+"""The relative error of rounding to float32."""
+
 STORED_TYPES = tuple(map(np.dtype, ("f4", "f8", "i2", "u2", "u1", "i4")))
 """What the kernels read without conversion. One compiled kernel serves them all."""
 
@@ -71,7 +74,7 @@ class Bounds(NamedTuple):
     members: NDArray[np.int32]  # the unit in each lane of each leaf
     leaf_boxes: Singles  # (branch, see `index.py`, lane); empty where all leaves are scored
     branch_boxes: Singles
-    squares: Singles  # (leaf, channel, lane) of the prototypes, for spectra with gaps; or empty
+    gains: Doubles  # see `WeightedPoints`; empty for complete spectra
     score_error: float  # these errors are relative to |spectrum|²
     residual_error: float
     box_error: float
@@ -86,10 +89,9 @@ class Tile(NamedTuple):
     projections: Singles
     features: Singles
     norm: Doubles  # squared, in the units of the scores
+    terms_norm: Doubles  # squared, of a weighted spectrum's row of `rough`
     to_score: Doubles  # brings a squared distance into the units of the scores
     gap_factor: Doubles
-    gaps: NDArray[np.uint32]  # the channels that each spectrum lacks
-    n_gaps: Integers
     scores: Singles
     branch_bounds: Singles  # these three hold what is still to be looked at, for each spectrum
     leaf_bounds: Singles

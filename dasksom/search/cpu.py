@@ -20,7 +20,9 @@ from dasksom.search.buffers import (
     padded,
     read_only,
 )
-from dasksom.search.index import Codebook, Index
+from dasksom.search.codebook import Codebook
+from dasksom.search.index import Index
+from dasksom.search.points import Points
 from dasksom.search.spectra import Frame, Spectra
 
 _TILE_VALUES = 12_000
@@ -57,20 +59,17 @@ def search(
     add_to : (Totals, numpy.ndarray), optional
         Totals to add the spectra to, and the weight of each spectrum.
     memo : Memo, optional
-        To fill with the features of spectra without ivar; or filled, with the same axes and unit.
+        To fill with the features of complete spectra; or filled, with the same axes and unit.
     screen : bool
         Whether to measure in float32 first, which takes a rounded copy of the codebook.
     """
     from dasksom.search.kernels import nearest
 
-    codebook, memo = index.codebook, memo or _NO_MEMO
-    if spectra.precision is None:
-        bounds = index.complete_bounds
-        screen &= 0 < bounds.n_axes < codebook.n_channels  # or else the scores are as sharp
-    else:
-        is_projected = index.axes is not None and not spectra.has_ivar
-        bounds, screen = index.gap_bounds if is_projected else index.weighted_bounds, False
-    prototypes = codebook.screened if screen else codebook.exact
+    points, bounds, memo = index.points, index.bounds, memo or _NO_MEMO
+    if points.is_weighted != (spectra.precision is not None):
+        raise ValueError("Complete and weighted spectra each need an index of their own.")
+    screen &= not points.is_weighted and 0 < bounds.n_axes < points.n_terms  # else no sharper
+    prototypes = points.codebook.screened if screen else points.codebook.exact
     totals, weights = add_to or (_NO_TOTALS, np.empty(0))
     units, errors = np.empty((len(spectra), n_places), np.int32), np.empty(len(spectra))
     tile = _tile(spectra, bounds.bias.size, len(bounds.branch_boxes), index.n_features)
@@ -101,7 +100,7 @@ def load_kernels() -> None:
     """Compile the search, or load it from disk, by running it once."""
     values = np.eye(2)
     spectra, frame = Spectra.of(values), Frame.around(np.zeros(2))
-    search(spectra, frame, Index(Codebook.of(values, 2, 1.0)))
+    search(spectra, frame, Index(Points(Codebook.of(values, 2, 1.0))))
 
 
 def _tile(spectra: Spectra, n_lanes: int = 0, n_groups: int = 0, n_features: int = 0) -> Tile:
@@ -123,10 +122,9 @@ def _new_tile(width: int, weighted: bool, n_lanes: int, n_groups: int, n_feature
         projections=aligned_zeros((n_rows, padded(n_features + BOX_AXES)), np.float32),
         features=aligned_zeros((n_rows + LANES, n_features), np.float32),
         norm=np.empty(n_rows),
+        terms_norm=np.empty(n_rows),
         to_score=np.empty(n_rows),
         gap_factor=np.ones(n_rows),
-        gaps=np.empty((n_rows if weighted else 0, width), np.uint32),
-        n_gaps=np.empty(n_rows, np.int64),
         scores=aligned_zeros((0 if n_groups else n_rows, n_lanes), np.float32),
         branch_bounds=aligned_zeros((n_rows, n_groups * LANES), np.float32),
         leaf_bounds=aligned_zeros((n_rows, LANES), np.float32),

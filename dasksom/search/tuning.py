@@ -7,7 +7,9 @@ import numpy as np
 from dasksom.core.arrays import Doubles, Integers
 from dasksom.search import cpu
 from dasksom.search.buffers import FIRST_LEAVES, LANES, padded
-from dasksom.search.index import Codebook, Index
+from dasksom.search.codebook import Codebook
+from dasksom.search.index import Index
+from dasksom.search.points import Points, WeightedPoints
 from dasksom.search.spectra import Frame, Spectra
 
 TRIAL_SPECTRA = 48
@@ -33,7 +35,7 @@ _PRODUCT = _Method(0, False)
 
 
 class _Job(NamedTuple):
-    codebook: Codebook
+    points: Points
     n_spectra: int
     n_places: int
 
@@ -53,15 +55,19 @@ class Tuner:
 
     Parameters
     ----------
-    sample : numpy.ndarray
-        (spectrum, channel) training values.
+    sample : Spectra
+        Complete or weighted, as those are that the indexes will serve.
+    frame : Frame
+    precision : numpy.ndarray
+        Each channel's typical weight.
     """
 
-    def __init__(self, sample: Doubles) -> None:
-        self._sample = Spectra.of(sample[:TRIAL_SPECTRA])
-        self._frame = Frame.around(np.zeros(sample.shape[1]))
-        self._axes = np.empty((padded(sample.shape[1]), 0))
-        self._axes_of: Codebook | None = None
+    def __init__(self, sample: Spectra, frame: Frame, precision: Doubles) -> None:
+        n_tried = min(len(sample), TRIAL_SPECTRA)
+        self._sample = sample.take(np.arange(n_tried) * len(sample) // n_tried)
+        self._frame, self._precision = frame, None if sample.precision is None else precision
+        self._axes = np.empty((0, 0))
+        self._axes_of: Points | None = None
         self._choice = _Choice(_PRODUCT)
         self._tuned_cost, self._calls = 0.0, 0
 
@@ -73,21 +79,23 @@ class Tuner:
     def index(self, codebook: Codebook, n_spectra: int, n_places: int = 1) -> Index:
         """Index a codebook for finding the nearest one or two units of about `n_spectra`."""
         is_due, self._calls = self._calls % _REVIEW_EVERY == 0, self._calls + 1
-        job, before, method = _Job(codebook, n_spectra, n_places), self._choice, self._choice.method
+        precision, before, method = self._precision, self._choice, self._choice.method
+        points = Points(codebook) if precision is None else WeightedPoints(codebook, precision)
+        job = _Job(points, n_spectra, n_places)
         order = None if is_due else before.order
         best, index = self._trial(job, method, before.axes, order)
         # While the axes stay, spectra need not be projected again. That is worth some staleness.
-        allowance = _STALENESS * _projection_cost(codebook, method)
+        allowance = _STALENESS * _projection_cost(points, method)
         if method != _PRODUCT and (is_due or best.cost > before.cost + allowance):
-            axes = self._principal_axes(codebook, method.depth)
+            axes = self._principal_axes(points, method.depth)
             fresh, fresh_index = self._trial(job, method, axes, order)
             if fresh.cost + allowance < best.cost:
                 best, index = fresh, fresh_index
 
         is_steady = 1 / _WORTH_A_CHANGE < self._tuned_cost / best.cost < _WORTH_A_CHANGE
         if not is_steady or (is_due and (method == _PRODUCT or best.distances > _FEW_DISTANCES)):
-            axes_last = method != _PRODUCT and best.axes is before.axes
-            best, index = self._try_others(job, best, index, _REUSED * axes_last)
+            is_reused = method != _PRODUCT and best.axes is before.axes and not points.is_weighted
+            best, index = self._try_others(job, best, index, _REUSED * is_reused)
             self._tuned_cost, self._axes = best.cost, self._axes[:, : best.method.depth]
         self._choice = best
         return index
@@ -96,18 +104,18 @@ class Tuner:
         self, job: _Job, best: _Choice, index: Index, reused: float
     ) -> tuple[_Choice, Index]:
         """Try the methods that might be cheaper, if a share of the projections is `reused`."""
-        codebook = job.codebook
+        points = job.points
 
         def net(cost: float, method: _Method) -> float:
-            return cost - reused * _projection_cost(codebook, method) * (method != _PRODUCT)
+            return cost - reused * _projection_cost(points, method) * (method != _PRODUCT)
 
         # Costs rise as a map takes on detail, and then fewer axes cannot help.
         least_depth = best.method.depth if best.cost > self._tuned_cost else 0
-        others = {m for m in _methods(codebook) if not 0 < m.depth < least_depth} - {best.method}
-        floors = ((net(_least_cost(codebook, m, job.n_spectra), m), m) for m in others)
+        others = {m for m in _methods(points) if not 0 < m.depth < least_depth} - {best.method}
+        floors = ((net(_least_cost(points, m, job.n_spectra), m), m) for m in others)
         for least, method in sorted(floors):
             if least * (1 if method == _PRODUCT else _WORTH_A_CHANGE) < net(best.cost, best.method):
-                axes = self._principal_axes(codebook, method.depth) if method.depth else None
+                axes = self._principal_axes(points, method.depth) if method.depth else None
                 rival, rival_index = self._trial(job, method, axes, None)
                 if net(rival.cost, method) < net(best.cost, best.method):
                     best, index = rival, rival_index
@@ -116,74 +124,61 @@ class Tuner:
     def _trial(
         self, job: _Job, method: _Method, axes: Doubles | None, order: Integers | None
     ) -> tuple[_Choice, Index]:
-        codebook, n_spectra, n_places = job
-        index = Index(codebook, axes, method.use_boxes, order)
-        cost = _least_cost(codebook, method, n_spectra)
+        points, n_spectra, n_places = job
+        index = Index(points, axes, method.use_boxes, order)
+        cost = _least_cost(points, method, n_spectra)
         if method == _PRODUCT:
             return _Choice(method, cost=cost), index
         found = cpu.search(self._sample, self._frame, index, n_places=n_places, screen=False)
         effort = found.effort / len(self._sample)
-        order = index.complete_bounds.members[: len(codebook.values)].astype(np.int64)
-        cost += _cost_of(effort, codebook, method)
+        order = index.bounds.members[: len(points)].astype(np.int64)
+        cost += _cost_of(effort, points, method)
         return _Choice(method, axes, order, cost, float(effort[-1])), index
 
-    def _principal_axes(self, codebook: Codebook, depth: int) -> Doubles:
-        """Follow the codebook's axes by orthogonal iteration, from those of the codebook before."""
-        if codebook is not self._axes_of or depth > self._axes.shape[1]:
+    def _principal_axes(self, points: Points, depth: int) -> Doubles:
+        """Follow the points' axes by orthogonal iteration, from those of the codebook before."""
+        if points is not self._axes_of or depth > self._axes.shape[1]:
             rng = np.random.default_rng(0)
-            chosen = rng.permutation(len(codebook.values))[: 8 * depth]
-            prototypes = codebook.values[chosen, : codebook.n_channels] * codebook.unit
-            axes = self._axes[: codebook.n_channels, :depth]
+            chosen = rng.permutation(len(points))[: 8 * depth]
+            prototypes = points.take(chosen).astype(np.float32)
+            axes = self._axes[: points.n_terms, :depth].reshape(points.n_terms, -1)
             n_new = depth - axes.shape[1]
             axes = np.hstack([axes, rng.standard_normal((len(axes), n_new))])
             for _ in range(3 if n_new else 1):
-                axes = np.linalg.qr(prototypes.T @ (prototypes @ axes)).Q
-            self._axes, self._axes_of = np.pad(axes, [(0, -len(axes) % LANES), (0, 0)]), codebook
+                grown = (prototypes @ axes.astype(np.float32)).T @ prototypes
+                axes = np.linalg.qr(grown.T.astype(np.float64)).Q
+            self._axes, self._axes_of = np.pad(axes, [(0, -len(axes) % LANES), (0, 0)]), points
         return self._axes[:, :depth]
 
 
-def suited_to(spectra: Spectra, frame: Frame, index: Index) -> Index:
-    """Give up an index's axes where `ivar`, or too large gaps, keep them from pruning."""
-    if spectra.precision is None or index.axes is None:
-        return index
-    if spectra.has_ivar:
-        return index.without_axes
-    if len(spectra) < 8 * TRIAL_SPECTRA:  # a trial would cost more than it can save
-        return index
-    sample = spectra.take(np.arange(0, len(spectra), len(spectra) // TRIAL_SPECTRA))
-    effort, codebook = cpu.search(sample, frame, index).effort, index.codebook
-    product = _least_cost(codebook, _PRODUCT, len(spectra))
-    is_pruned = _cost_of(effort / len(sample), codebook, _PRODUCT) < product
-    return index if is_pruned else index.without_axes
-
-
-def _methods(codebook: Codebook) -> list[_Method]:
-    depths = sorted({min(depth, codebook.n_channels) for depth in _DEPTHS})
+def _methods(points: Points) -> list[_Method]:
+    depths = sorted({min(depth, points.n_terms) for depth in _DEPTHS})
     boxed = [_Method(depth, True) for depth in depths if depth <= _MAX_DEPTH_WITH_BOXES]
-    return boxed + [_Method(depth, False) for depth in (0, *depths[:-1])]
+    unboxed = [_Method(depth, False) for depth in (0, *depths[:-1])]
+    return unboxed if points.is_weighted else boxed + unboxed
 
 
-def _least_cost(codebook: Codebook, method: _Method, n_spectra: int) -> float:
+def _least_cost(points: Points, method: _Method, n_spectra: int) -> float:
     """Return a spectrum's cost if all but its nearest prototype are ruled out at once."""
-    n_units, n_channels = padded(len(codebook.values)), codebook.n_channels
-    scores = n_units * ((method.depth or n_channels) * _SINGLE_PRODUCT + 0.5)
+    n_units, n_terms = padded(len(points)), points.n_terms
+    scores = n_units * ((method.depth or n_terms) * _SINGLE_PRODUCT + 0.5)
     if not method.depth:
-        return scores + n_channels + 80 + 4 * n_units * n_channels / max(n_spectra, 1)
-    building = 2 * (n_units + method.depth) * n_channels * method.depth * _DOUBLE_PRODUCT
+        return scores + n_terms + 80 + 4 * n_units * n_terms / max(n_spectra, 1)
+    building = 2 * (n_units + method.depth) * n_terms * method.depth * _DOUBLE_PRODUCT
     first_leaves = FIRST_LEAVES * _leaf_cost(method.depth)
     shared = (building + _AXES_OVERHEAD + _BOXES_OVERHEAD * method.use_boxes) / max(n_spectra, 1)
     scoring = first_leaves if method.use_boxes else scores
-    return _projection_cost(codebook, method) + shared + scoring
+    return _projection_cost(points, method) + shared + scoring
 
 
-def _projection_cost(codebook: Codebook, method: _Method) -> float:
-    return codebook.n_channels * (padded(method.depth) * _SINGLE_PRODUCT + 0.5) + 40
+def _projection_cost(points: Points, method: _Method) -> float:
+    return points.n_terms * (padded(method.depth) * _SINGLE_PRODUCT + 0.5) + 40
 
 
 def _leaf_cost(depth: int) -> float:
     return 4.0 * depth + 80
 
 
-def _cost_of(effort: Doubles, codebook: Codebook, method: _Method) -> float:
+def _cost_of(effort: Doubles, points: Points, method: _Method) -> float:
     """Return the cost of what the least cost leaves out."""
-    return float(effort @ [100, _leaf_cost(method.depth), 0.4 * codebook.n_channels + 80])
+    return float(effort @ [100, _leaf_cost(method.depth), 0.4 * points.n_terms + 80])

@@ -10,7 +10,7 @@ from dasksom.core.distribution import Distribution
 from dasksom.core.neighborhood import Smoother
 from dasksom.model.space import Space
 from dasksom.search.buffers import Totals, aligned_zeros, pad_channels, padded
-from dasksom.search.index import Codebook
+from dasksom.search.codebook import Codebook
 from dasksom.training.passes import Data, Pass, Stage
 from dasksom.training.searching import Search
 from dasksom.training.sums import GatherErrors, Sum, Sums
@@ -30,7 +30,7 @@ class Epoch(NamedTuple):
 
 
 def sum_by_unit(
-    data: Data, search: Search, *, has_gaps: bool, with_squares: bool, robust_unit: float | None
+    data: Data, search: Search, *, with_squares: bool, robust_unit: float | None
 ) -> Stage[Sums]:
     """Sum the spectra for each unit; robustly, if given the weight that counts as one spectrum."""
     robust = None
@@ -38,7 +38,7 @@ def sum_by_unit(
         errors = Distribution.merge((yield Pass(data, GatherErrors(search))))
         robust = errors.in_units_of(robust_unit).median_and_mad()
         del errors
-    sums: Sums = yield Pass(data, Sum(search, has_gaps, with_squares, robust))
+    sums: Sums = yield Pass(data, Sum(search, with_squares, robust))
     return sums
 
 

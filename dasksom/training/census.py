@@ -43,7 +43,7 @@ class Census(NamedTuple):
 
     seen: Flags  # the channels in use that have any value
     evidence: tuple[Evidence | None, ...]  # for each layer
-    has_gaps: bool
+    n_weighted: int  # spectra with gaps or ivar
     checksum: int
 
 
@@ -57,7 +57,7 @@ class TakeCensus:
 
     def start(self) -> Census:
         """Return the census of no spectra."""
-        return Census(np.zeros(self.n_channels, bool), (None,) * self.n_layers, False, 0)
+        return Census(np.zeros(self.n_channels, bool), (None,) * self.n_layers, 0, 0)
 
     def add(self, partial: Census, prepared: Prepared) -> Census:
         """Take in a piece."""
@@ -65,21 +65,21 @@ class TakeCensus:
         own = Census(
             seen=np.concatenate([seen for seen in prepared.seen if seen is not None]),
             evidence=tuple(prepared.evidence),
-            has_gaps=any(part.precision is not None for part in parts),
+            n_weighted=sum(len(part) for part in parts if part.precision is not None),
             checksum=sum(_checksum(prepared, part) for part in parts if self.with_checksum),
         )
         return self.merge([partial, own])
 
     def merge(self, partials: Sequence[Census]) -> Census:
         """Combine the facts of several pieces."""
-        seen, evidence, has_gaps, checksums = zip(*partials, strict=True)
+        seen, evidence, n_weighted, checksums = zip(*partials, strict=True)
         by_layer = (
             [own for own in layer if own is not None] for layer in zip(*evidence, strict=True)
         )
         return Census(
             seen=np.logical_or.reduce(seen),
             evidence=tuple(Evidence.merge(found) if found else None for found in by_layer),
-            has_gaps=any(has_gaps),
+            n_weighted=sum(n_weighted),
             checksum=sum(checksums),
         )
 

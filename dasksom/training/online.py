@@ -12,7 +12,7 @@ from dasksom.core.neighborhood import Neighborhood, kernel
 from dasksom.core.randomness import Purpose, derive_seed
 from dasksom.model.preparing import Prepared
 from dasksom.search.buffers import aligned_zeros, pad_channels, padded, read_only
-from dasksom.search.index import TIE, Codebook
+from dasksom.search.codebook import TIE, Codebook
 from dasksom.search.spectra import SLAB_VALUES, Frame, Spectra
 from dasksom.training.batch import Epoch
 from dasksom.training.census import Count

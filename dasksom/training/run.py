@@ -16,8 +16,9 @@ from dasksom.model.inputs import TARGET
 from dasksom.model.settings import Settings
 from dasksom.model.space import Space
 from dasksom.model.trained import History
-from dasksom.search.index import Codebook
-from dasksom.search.tuning import Tuner
+from dasksom.search.codebook import Codebook
+from dasksom.search.spectra import Spectra
+from dasksom.search.tuning import TRIAL_SPECTRA
 from dasksom.training import batch, online, start
 from dasksom.training.checkpoint import Checkpoint, State
 from dasksom.training.components import Components, principal_components
@@ -85,7 +86,10 @@ class Run:
             course.checkpoint.put(self.number, (yield from self._start(moments)))
         xdim, ydim = self.state.shape.tolist()
         self.grid = Grid(xdim, ydim, settings.topology, settings.toroidal)
-        self.tuner, self.mean_weight = Tuner(self.pilot), moments.total_weight / survey.n_spectra
+        self.mean_weight = moments.total_weight / survey.n_spectra
+        trial = self.space.frame.leave(self.pilot[:TRIAL_SPECTRA])
+        self.tuner, weighted = self.space.tuner(Spectra.of(trial)), survey.weighted_pilot
+        self.weighted_tuner = self.space.tuner(weighted.spectra()) if weighted else None
         radii = self._radii()
         while not self.state.mean_squares.size:
             course.checkpoint.put(self.number, (yield from self._advance(radii)))
@@ -180,15 +184,17 @@ class Run:
         self, data: Data, codebook: Codebook, number: int, *, with_squares: bool
     ) -> Stage[Sums]:
         survey = self.course.survey
-        index = self.tuner.index(codebook, 0 if survey.recipe.uses_ivar else data.n_spectra)
+        n_weighted = survey.census.n_weighted * data.n_spectra // survey.n_spectra
         search = Search(
-            self.space.frame, index, self.weighting, number, self.tuner.advises_screening
+            self.space.frame,
+            self.tuner.index(codebook, data.n_spectra - n_weighted),
+            self.weighted_tuner.index(codebook, n_weighted) if self.weighted_tuner else None,
+            self.weighting,
+            number,
+            self.tuner.advises_screening,
         )
         robust_unit = survey.one_repeat if self.settings.robust else None
-        has_gaps = survey.census.has_gaps
-        return batch.sum_by_unit(
-            data, search, has_gaps=has_gaps, with_squares=with_squares, robust_unit=robust_unit
-        )
+        return batch.sum_by_unit(data, search, with_squares=with_squares, robust_unit=robust_unit)
 
     def _is_full(self, number: int, radii: Doubles) -> bool:
         """Tell whether an epoch sees all spectra: the last ones do, also where `tol` ends a fit."""

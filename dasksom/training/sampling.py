@@ -43,12 +43,15 @@ class Draw:
     max_key : float
         Keys lie between 0 and 1 in a uniform sample. Leaving the larger ones out from the start
         keeps each task's share of a large sample small.
+    only_weighted : bool
+        Whether to draw only among the spectra with gaps or ivar.
     """
 
     size: int
     seed: int
     by_weight: Weighting | None = None
     max_key: float = np.inf
+    only_weighted: bool = False
 
     def start(self) -> list[Drawn]:
         """Start with nothing drawn."""
@@ -62,6 +65,8 @@ class Draw:
     def add(self, partial: list[Drawn], prepared: Prepared) -> list[Drawn]:
         """Take in the spectra of a piece that may be among the chosen."""
         for spectra, weights in (self.by_weight or Weighting()).parts(prepared):
+            if self.only_weighted and spectra.precision is None:
+                continue
             keys = self.keys(prepared, spectra, weights)
             is_full = partial and len(partial[0].keys) == self.size
             chosen = least(

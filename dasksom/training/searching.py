@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dasksom.core.arrays import Doubles
+from dasksom.core.errors import DasksomError
 from dasksom.engine.sweep import Piece
 from dasksom.search import cpu
 from dasksom.search.buffers import Memo, Totals
 from dasksom.search.index import Index
 from dasksom.search.spectra import Frame, Spectra
-from dasksom.search.tuning import suited_to
 from dasksom.training.weighting import Weighting
 
 
@@ -28,6 +28,7 @@ class Search:
 
     frame: Frame
     index: Index
+    weighted_index: Index | None  # if the first pass met spectra with gaps or ivar
     weighting: Weighting
     epoch: int
     screen: bool
@@ -36,8 +37,12 @@ class Search:
         self, piece: Piece, spectra: Spectra, add_to: tuple[Totals, Doubles] | None = None
     ) -> cpu.Placement:
         """Search, projecting the spectra only if the axes have changed since they last were."""
-        index, memo = suited_to(spectra, self.frame, self.index), None
-        if index.axes is None:
+        index, memo = self.index if spectra.precision is None else self.weighted_index, None
+        if index is None:
+            raise DasksomError(
+                "The data changed during the job: spectra that were complete now have gaps."
+            )
+        if index.axes is None or index.points.is_weighted:  # whose terms change with each codebook
             return cpu.search(spectra, self.frame, index, add_to=add_to)
         key, shape = self._key(piece, spectra), (len(spectra), index.n_features)
         size = len(spectra) * (4 * index.n_features + 8)
@@ -49,8 +54,9 @@ class Search:
         placement = cpu.search(
             spectra, self.frame, index, add_to=add_to, memo=memo, screen=self.screen
         )
-        if memo:
-            filled = _Projected(index.axes, index.codebook.unit, memo._replace(is_filled=True))
+        if memo and not memo.is_filled:
+            unit = index.points.codebook.unit
+            filled = _Projected(index.axes, unit, memo._replace(is_filled=True))
             piece.spare.offer(key, filled, size)
         return placement
 
@@ -72,6 +78,6 @@ class Search:
     def _still_holds(self, kept: _Projected | None, shape: tuple[int, int]) -> bool:
         return (
             kept is not None
-            and (kept.unit, kept.memo.features.shape) == (self.index.codebook.unit, shape)
+            and (kept.unit, kept.memo.features.shape) == (self.index.points.codebook.unit, shape)
             and np.array_equal(kept.axes, self.index.axes)  # type: ignore[arg-type]
         )

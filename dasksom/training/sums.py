@@ -8,7 +8,6 @@ import numpy as np
 
 from dasksom.core.arrays import Doubles
 from dasksom.core.distribution import Distribution, Pool, huber_weights, pooled
-from dasksom.core.errors import DasksomError
 from dasksom.model.preparing import Prepared
 from dasksom.search import cpu
 from dasksom.search.buffers import Totals, aligned_zeros
@@ -56,17 +55,16 @@ class Sum:
     """
 
     search: Search
-    has_gaps: bool
     with_squares: bool
     robust: tuple[float, float] | None = None
 
     def start(self) -> Sums:
         """Start from zero."""
-        shape = self.search.index.codebook.values.shape
+        shape = self.search.index.points.codebook.values.shape
         totals = Totals(
             sums=aligned_zeros(shape),
             weights=np.zeros(shape[0]),
-            value_weights=aligned_zeros(shape if self.has_gaps else (0, 0)),
+            value_weights=aligned_zeros(shape if self.search.weighted_index else (0, 0)),
             squares=aligned_zeros((shape[1] * self.with_squares,)),
             presence=aligned_zeros((shape[1],)),
         )
@@ -77,10 +75,6 @@ class Sum:
         totals, error, weight = partial
         search = self.search
         for spectra, weights in search.weighting.parts(prepared):
-            if spectra.precision is not None and not self.has_gaps:
-                raise DasksomError(
-                    "The data changed during the job: spectra that were complete now have gaps."
-                )
             if self.robust is None:
                 errors = search(prepared.piece, spectra, (totals, weights)).errors
             else:

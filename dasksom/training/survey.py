@@ -12,6 +12,7 @@ from dasksom.model.inputs import TARGET, Inputs
 from dasksom.model.recipe import Recipe
 from dasksom.model.screening import Fate
 from dasksom.model.summary import describe_skipped
+from dasksom.search.tuning import TRIAL_SPECTRA
 from dasksom.training.census import Census, Count, TakeCensus, skipped_by_reason
 from dasksom.training.moments import MAX_COVARIANCE_CHANNELS, Measure, Moments
 from dasksom.training.sampling import Draw, Drawn
@@ -31,6 +32,8 @@ class Survey:
         The sample weight that counts as one spectrum.
     pilot : Drawn
         A few spectra, for choices that change only the time that a fit takes.
+    weighted_pilot : Drawn or None
+        The same among the spectra with gaps or ivar, if there are any.
     sample : list of Drawn
         The candidates of the draw that was run along with the pass.
     """
@@ -41,6 +44,7 @@ class Survey:
     moments: Moments
     one_repeat: float
     pilot: Drawn
+    weighted_pilot: Drawn | None
     sample: list[Drawn]
 
     @property
@@ -59,6 +63,7 @@ def run_survey(
     draw: Draw | None = None,
 ) -> Survey:
     """Read all the data once; and again if channels without any value have to be left out."""
+    weighted = Draw(TRIAL_SPECTRA, seed=0, only_weighted=True)
     while True:
         engine.prepare_with(recipe.preparation(inputs, inspect=True))
         n_channels = recipe.n_channels
@@ -71,10 +76,11 @@ def run_survey(
                 Measure(n_channels, with_scatter and is_narrow, Weighting()),
                 Weigh(),
                 pilot,
+                weighted,
                 *([draw] if draw else []),
             ]
         )
-        tally, census, moments, weights, candidates, *sample = engine.reduce(sweeps)
+        tally, census, moments, weights, pilots, weighted_pilots, *sample = engine.reduce(sweeps)
         if census.seen.all() or not census.seen.any():
             _refuse_too_few(tally)
             if (usable := moments.spread.weight > 0).all():
@@ -84,9 +90,15 @@ def run_survey(
         recipe = recipe.keeping(usable)
     _refuse_sentinels(census, recipe, inputs)
     engine.prepare_with(recipe.preparation(inputs), keep_cache=True)
-    drawn = sample[0] if sample else []
     return Survey(
-        recipe, tally, census, moments, weights.one_repeat, pilot.finish(candidates), drawn
+        recipe,
+        tally,
+        census,
+        moments,
+        weights.one_repeat,
+        pilot=pilot.finish(pilots),
+        weighted_pilot=weighted.finish(weighted_pilots) if weighted_pilots else None,
+        sample=sample[0] if sample else [],
     )
 
 

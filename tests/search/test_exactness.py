@@ -12,13 +12,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dasksom.search import cpu
 from dasksom.search.buffers import Memo, padded
-from dasksom.search.index import Codebook, Index
+from dasksom.search.codebook import Codebook
+from dasksom.search.index import Index
 from dasksom.search.kernels import nearest
+from dasksom.search.points import Points, WeightedPoints
 from dasksom.search.spectra import Frame, Spectra
-from dasksom.search.tuning import Tuner, suited_to
+from dasksom.search.tuning import Tuner
 
 seeded = settings(max_examples=120, derandomize=True, deadline=None, database=None)
 seeds = st.integers(0, 2**31)
+scales = st.sampled_from([1, 1e-17, 1e17, 1e-60, 1e60])
 unit_counts = st.sampled_from([2, 3, 15, 16, 17, 100, 257, 600])
 channel_counts = st.sampled_from([2, 3, 8, 14, 15, 16, 17, 40, 65, 150])
 
@@ -55,22 +58,30 @@ def problem(cloud, m, p, seed):
     return prototypes, np.vstack([others, some, (some + more) / 2, np.zeros(p)])
 
 
-def every_index(prototypes, variance):
-    p = prototypes.shape[1]
-    codebook = Codebook.of(prototypes, p, variance)
-    yield Index(codebook)
-    axes = np.linalg.eigh(np.cov(prototypes.T / np.abs(prototypes).max(initial=1e-300)))[1][:, ::-1]
-    axes = np.pad(axes, [(0, padded(p) - p), (0, 0)])
-    for depth in {min(depth, p) for depth in (1, 12, 13, 16, 32, 64, 128)}:
-        for use_boxes in (False, True):
-            yield Index(codebook, axes[:, :depth], use_boxes)
+def every_kind_of_points(codebook, v):
+    if v is None:
+        return [Points(codebook)]
+    # The typical weights are a hint, so wrong ones must do no harm.
+    hints = v.mean(axis=0) + v.mean(), np.geomspace(1e-40, 1, codebook.n_channels)
+    return [WeightedPoints(codebook, precision) for precision in hints]
+
+
+def every_index(prototypes, variance, v):
+    for points in every_kind_of_points(Codebook.of(prototypes, prototypes.shape[1], variance), v):
+        yield Index(points)
+        n = points.n_terms
+        axes = np.linalg.eigh(np.cov(points.take(slice(None)).T))[1][:, ::-1]
+        axes = np.pad(axes, [(0, padded(n) - n), (0, 0)])
+        for depth in {min(depth, n) for depth in (1, 12, 13, 16, 32, 64, 128)}:
+            for use_boxes in (False, True) if v is None else (False,):
+                yield Index(points, axes[:, :depth], use_boxes)
 
 
 def memo_from_another_codebook(spectra, frame, index):
-    codebook, n = index.codebook, len(spectra)
+    codebook, n = index.points.codebook, len(spectra)
     mirrored = Codebook.of(-codebook.values, codebook.n_channels, codebook.variance)
     memo = Memo(np.empty((n, index.n_features), np.float32), np.empty(n), is_filled=False)
-    cpu.search(spectra, frame, Index(mirrored, index.axes), memo=memo)
+    cpu.search(spectra, frame, Index(Points(mirrored), index.axes), memo=memo)
     return memo._replace(is_filled=True)
 
 
@@ -88,9 +99,9 @@ def assert_exact(spectra, frame, prototypes, x, v=None, variance=None):
         answers.append(np.column_stack([first, oracle.runners_up(distances, first, edge)]))
     are_apart = (np.diff(np.sort(distances)[:, :3]) > rounding).all(axis=1)
     is_clear = (answers[0] == answers[1]).all(axis=1) & (are_apart | (rounding[:, 0] < tolerance))
-    for index in every_index(prototypes, variance):
+    for index in every_index(prototypes, variance, v):
         memos = [None]
-        if index.axes is not None and not spectra.has_ivar:
+        if index.axes is not None and v is None:
             memos.append(memo_from_another_codebook(spectra, frame, index))
         for n_places, memo, screen in itertools.product((1, 2), memos, (False, True)):
             options = {"n_places": n_places, "memo": memo, "screen": screen}
@@ -102,12 +113,16 @@ def assert_exact(spectra, frame, prototypes, x, v=None, variance=None):
             assert_allclose(errors, expected, 1e-12, 1e-11 * variance**0.5)
 
 
+def far_and_near(x):
+    return x * np.resize([1, 1e2, 1e5, 1e9, 1e20, 1e40, 1e-8, 1e-30, 1e-50], (len(x), 1))
+
+
 def unmoved(p):
     return Frame.around(np.zeros(p))
 
 
 @seeded
-@given(clouds, unit_counts, channel_counts, st.sampled_from([1, 1e-17, 1e17, 1e-60, 1e60]), seeds)
+@given(clouds, unit_counts, channel_counts, scales, seeds)
 def test_complete_spectra(cloud, m, p, scale, seed):
     prototypes, x = (scale * points for points in problem(cloud, m, p, seed))
     assert_exact(Spectra.of(x), unmoved(p), prototypes, x)
@@ -124,22 +139,36 @@ def test_large_and_wide_codebooks(cloud, m, p):
 @given(clouds, unit_counts, channel_counts, seeds)
 def test_spectra_far_outside_or_deep_inside_the_map(cloud, m, p, seed):
     prototypes, x = problem(cloud, m, p, seed)
-    x *= np.resize([1, 1e2, 1e5, 1e9, 1e20, 1e40, 1e-8, 1e-30, 1e-50], (len(x), 1))
+    x = far_and_near(x)
     assert_exact(Spectra.of(x), unmoved(p), prototypes, x)
 
 
-@settings(seeded, max_examples=80)
-@given(clouds, unit_counts, channel_counts, st.sampled_from([None, 1e-14, 1, 1e14]), seeds)
-def test_gaps_and_inverse_variances(cloud, m, p, ivar_scale, seed):
-    prototypes, x = problem(cloud, m, p, seed)
-    rng = np.random.default_rng(seed)
-    present = rng.random(x.shape) < 0.7
+def assert_exact_with_weights(prototypes, x, ivar_scale, seed, spread=2):
+    rng, p = np.random.default_rng(seed), x.shape[1]
+    present = rng.random(x.shape) < rng.choice([0, 0.7, 1], (len(x), 1))
     present[np.arange(len(x)), rng.integers(p, size=len(x))] = True
-    v = present * ivar_scale * rng.lognormal(0, 2, x.shape) if ivar_scale else present
+    v = present * ivar_scale * rng.lognormal(0, spread, x.shape) if ivar_scale else present
     frame = Frame(np.zeros(p), np.ones(p), rng.uniform(0.5, 2, p))
     variance = (prototypes.var(axis=0).sum() or 1.0) * (ivar_scale or 1)
     spectra = Spectra.of(np.where(present, x, np.nan), v)
     assert_exact(spectra, frame, prototypes, x, v * 1.0, variance)
+
+
+ivar_scales = st.sampled_from([None, 1e-14, 1, 1e14])
+
+
+@seeded
+@given(clouds, unit_counts, channel_counts, scales, ivar_scales, st.sampled_from([0, 2, 9]), seeds)
+def test_gaps_and_inverse_variances(cloud, m, p, scale, ivar_scale, spread, seed):
+    prototypes, x = (scale * points for points in problem(cloud, m, p, seed))
+    assert_exact_with_weights(prototypes, x, ivar_scale, seed, spread)
+
+
+@settings(seeded, max_examples=60)
+@given(clouds, unit_counts, channel_counts, ivar_scales, seeds)
+def test_weighted_spectra_far_outside_or_deep_inside_the_map(cloud, m, p, ivar_scale, seed):
+    prototypes, x = problem(cloud, m, p, seed)
+    assert_exact_with_weights(prototypes, far_and_near(x), ivar_scale, seed)
 
 
 @pytest.mark.parametrize(
@@ -179,28 +208,39 @@ def test_chosen_rows_with_factors_of_their_own():
 def test_among_identical_prototypes_the_lowest_win(value):
     x = np.random.default_rng(0).standard_normal((20, 20))
     assert_exact(Spectra.of(x), unmoved(20), np.full((300, 20), value), x, variance=1.0)
+    assert_exact_with_weights(np.full((300, 20), value), x, ivar_scale=1, seed=0)
 
 
-def test_tuning_prunes_a_smooth_codebook_and_changes_no_unit():
-    x = mixtures(200, 100) - 0.5
-    tuner = Tuner(x)
+@pytest.mark.parametrize("weights", ["none", "gaps", "ivar"])
+def test_tuning_prunes_a_smooth_codebook_and_changes_no_unit(weights):
+    rng, x = np.random.default_rng(0), mixtures(200, 100) - 0.5
+    precision = rng.lognormal(0, 2 * (weights == "ivar"), 100)
+    v = {
+        "none": None,
+        "gaps": rng.random(x.shape) < 0.9,
+        "ivar": precision * rng.lognormal(0, 0.3, x.shape),
+    }[weights]
+    spectra = Spectra.of(x, v)
+    tuner = Tuner(spectra, unmoved(100), precision)
     for seed in range(3):
         prototypes = mixtures(2000, 100, noise=0, seed=seed) - 0.5
         index = tuner.index(Codebook.of(prototypes, 100, 1.0), n_spectra=10**6)
+        units, _, effort = cpu.search(spectra, unmoved(100), index)
         assert index.axes is not None
-        units = cpu.search(Spectra.of(x), unmoved(100), index).units[:, 0]
-        assert_array_equal(units, oracle.winners(oracle.squared_distances(x, prototypes), 1e-12))
-
-
-def test_spectra_with_gaps_keep_the_axes_only_while_those_prune():
-    rng = np.random.default_rng(0)
-    x, prototypes = mixtures(1000, 100) - 0.5, mixtures(2000, 100, noise=0) - 0.5
-    # The last channel is too faint for the bounds to see.
-    x[:, -1] *= 1e-6
-    prototypes[:, -1] *= 1e-6
-    index = Tuner(x).index(Codebook.of(prototypes, 100, 1.0), n_spectra=10**6)
-    scattered = Spectra.of(x, rng.random(x.shape) < 0.9)
-    last_alone = Spectra.of(x, np.tile(np.arange(100) == 99, (1000, 1)))
-    assert suited_to(scattered, unmoved(100), index).axes is not None
-    assert suited_to(last_alone, unmoved(100), index).axes is None
+        assert effort[-1] < 10 * len(x)
+        distances = oracle.squared_distances(x, prototypes, v)
+        assert_array_equal(units[:, 0], oracle.winners(distances, 1e-12))
     assert len(nearest.search.signatures) == 1, "each further one makes users wait ten seconds"
+
+
+@pytest.mark.parametrize("v", [None, np.ones((200, 400), bool)], ids=["complete", "weighted"])
+def test_tuning_takes_the_full_product_for_prototypes_of_noise(v):
+    x, prototypes = np.random.default_rng(0).standard_normal((2, 200, 400))
+    tuner = Tuner(Spectra.of(x, v), unmoved(400), np.ones(400))
+    assert tuner.index(Codebook.of(prototypes, 400, 400.0), n_spectra=10**6).axes is None
+
+
+def test_an_index_for_complete_spectra_refuses_weighted_ones():
+    index = Index(Points(Codebook.of(np.eye(3), 3, 1.0)))
+    with pytest.raises(ValueError, match="index of their own"):
+        cpu.search(Spectra.of(np.eye(3), np.ones((3, 3))), unmoved(3), index)

@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dasksom.core.arrays import Singles
+from dasksom.core.arrays import Doubles, Singles
 from dasksom.search.buffers import BOX_AXES, LANES, ROW_GROUP, SUM_RUN, Bounds, Memo, Tile
 from dasksom.search.kernels.jit import inlined, stage
 from dasksom.search.kernels.simd import (
     Vector,
     broadcast,
     load,
-    lowest,
-    minimum,
     multiply_add,
     splat,
     store,
@@ -27,13 +25,15 @@ FAR_AWAY = 1e12
 
 
 @inlined
-def _add_to(out: Singles, row: int, column: int, vector: Vector) -> None:
-    store(out, (row, column), load(out, (row, column)) + vector)
+def _add_to(out: Singles, row: int, column: int, sums: Vector, base: Vector, is_new: bool) -> None:
+    store(out, (row, column), sums + (base if is_new else load(out, (row, column))))
 
 
 @stage
-def add_products(rows: Singles, column: int, count: int, panels: Singles, out: Singles) -> None:
-    """Add ``rows[:, column:] @ matrix`` to `out`; the matrix is stored as panels of 16 columns."""
+def multiply(
+    rows: Singles, column: int, count: int, panels: Singles, bias: Singles, out: Singles
+) -> None:
+    """Write ``rows[:, column:] @ matrix + bias``; the matrix is stored as panels of 16 columns."""
     depth = panels.shape[1]
     for panel in range(panels.shape[0]):
         for row in range(0, count, ROW_GROUP):
@@ -47,12 +47,13 @@ def add_products(rows: Singles, column: int, count: int, panels: Singles, out: S
                     sum3 = multiply_add(broadcast(rows, (row + 3, at)), columns, sum3)
                     sum4 = multiply_add(broadcast(rows, (row + 4, at)), columns, sum4)
                     sum5 = multiply_add(broadcast(rows, (row + 5, at)), columns, sum5)
-                _add_to(out, row, panel * LANES, sum0)
-                _add_to(out, row + 1, panel * LANES, sum1)
-                _add_to(out, row + 2, panel * LANES, sum2)
-                _add_to(out, row + 3, panel * LANES, sum3)
-                _add_to(out, row + 4, panel * LANES, sum4)
-                _add_to(out, row + 5, panel * LANES, sum5)
+                base = load(bias, (panel, 0)) if bias.size else splat(np.float32(0))
+                _add_to(out, row, panel * LANES, sum0, base, first == 0)
+                _add_to(out, row + 1, panel * LANES, sum1, base, first == 0)
+                _add_to(out, row + 2, panel * LANES, sum2, base, first == 0)
+                _add_to(out, row + 3, panel * LANES, sum3, base, first == 0)
+                _add_to(out, row + 4, panel * LANES, sum4, base, first == 0)
+                _add_to(out, row + 5, panel * LANES, sum5, base, first == 0)
 
 
 @inlined
@@ -94,37 +95,41 @@ def round_plain(tile: Tile, count: int, unit: float) -> None:
 
 
 @stage
-def round_weighted(tile: Tile, count: int, unit: float) -> None:
-    """Write the features of spectra whose values x have weights v: all v·x, then all v."""
-    width = tile.exact.shape[1]
+def round_weighted(tile: Tile, count: int, n_channels: int, unit: float, bounds: Bounds) -> None:
+    """Write the terms of spectra whose values x have weights v: all v·x, then all v·s."""
+    width, gains = tile.exact.shape[1], bounds.gains
     for row in range(count):
-        negated = splat(0.0)
+        weight_sum = splat(0.0)
         for channel in range(0, width, LANES):
-            negated = minimum(negated, splat(0.0) - load(tile.precision, (row, channel)))
-        to_fraction = -1 / lowest(negated)
-        squares = weighted_squares = splat(0.0)
-        for channel in range(0, width, LANES):
-            values = load(tile.exact, (row, channel)) * splat(unit)
-            weights = load(tile.precision, (row, channel)) * splat(to_fraction)
-            squares = multiply_add(values, values, squares)
-            weighted_squares = multiply_add(weights * values, values, weighted_squares)
-            store(tile.rough, (row, channel), to_single(weights * values))
-            store(tile.rough, (row, width + channel), to_single(weights))
-        tile.norm[row] = total(weighted_squares)
-        tile.to_score[row] = unit * unit * to_fraction
-        if not total(squares + weighted_squares) < FAR_AWAY:
-            tile.norm[row] = np.inf
+            weights = load(tile.precision, (row, channel))
+            weight_sum = multiply_add(weights, load(gains, (0, channel)), weight_sum)
+        to_mean_one = n_channels / total(weight_sum)
+        squares = term_squares = splat(0.0)
+        # Backwards, so that the second half is written over the padding of the first.
+        for channel in range(width - LANES, -1, -LANES):
+            weights = load(tile.precision, (row, channel)) * load(gains, (0, channel))
+            weights = weights * splat(to_mean_one)
+            values = load(tile.exact, (row, channel)) * load(gains, (1, channel))
+            first, second = weights * values, weights * load(gains, (2, channel))
+            squares = multiply_add(first, values, squares)
+            term_squares = multiply_add(first, first, multiply_add(second, second, term_squares))
+            store(tile.rough, (row, channel), to_single(first))
+            store(tile.rough, (row, n_channels + channel), to_single(second))
+        tile.terms_norm[row] = total(term_squares)
+        # The scores' errors go by the terms' norm, and a lower norm raises the limit by as much.
+        tile.norm[row] = total(squares) - 2 * bounds.score_error * tile.terms_norm[row]
+        tile.to_score[row] = unit * unit * to_mean_one
+        if not total(squares + term_squares) < FAR_AWAY:
+            tile.norm[row] = tile.terms_norm[row] = np.inf
             _clear(tile.rough, row)
 
 
 @stage
-def project(tile: Tile, count: int, bounds: Bounds) -> None:
+def project(tile: Tile, count: int, bounds: Bounds, norms: Doubles) -> None:
     """Write each spectrum's features, as `index.py` lays them out."""
     projections, features = tile.projections, tile.features
     n_norms = features.shape[1] - bounds.n_axes
-    for row in range(count):
-        _clear(projections, row)
-    add_products(tile.rough, 0, count, bounds.axes, projections)
+    multiply(tile.rough, 0, count, bounds.axes, bounds.bias[:0], projections)
     for row in range(count):
         for axis in range(0, bounds.n_axes, LANES):  # spills zeros into the rows still to come
             store(features, (row, n_norms + axis), load(projections, (row, axis)))
@@ -132,7 +137,7 @@ def project(tile: Tile, count: int, bounds: Bounds) -> None:
             features[row, 0] = math.sqrt(_squares_from(BOX_AXES, projections, row, bounds.n_axes))
             # The root of a difference is unreliable near zero, so take an upper bound: the bounds
             # on the distance only fall as the residual norm grows.
-            norm = tile.norm[row] * (1 + bounds.residual_error) if tile.norm[row] < np.inf else 0.0
+            norm = norms[row] * (1 + bounds.residual_error) if norms[row] < np.inf else 0.0
             projected = _squares_from(0, projections, row, bounds.n_axes)
             features[row, 1] = math.sqrt(max(norm - projected, 0.0))
 
@@ -150,38 +155,3 @@ def recall(memo: Memo, start: int, count: int, tile: Tile, unit: float) -> None:
     _copy(memo.features[start : start + count], tile.features)
     _copy(memo.norm[start : start + count], tile.norm)
     tile.to_score[:count] = unit * unit
-
-
-@stage
-def score_all_leaves(
-    features: Singles, first: int, count: int, bounds: Bounds, scores: Singles
-) -> None:
-    """Bound the distance from each spectrum of a tile to every prototype."""
-    for row in range(count):
-        for leaf in range(bounds.bias.shape[0]):
-            store(scores, (row, leaf * LANES), load(bounds.bias, (leaf, 0)))
-    add_products(features, first, count, bounds.leaves, scores)
-
-
-@stage
-def discount_gaps(tile: Tile, count: int, squares: Singles) -> None:
-    """Take off each score the prototype's squares in the channels that a spectrum lacks."""
-    gaps, n_gaps = tile.gaps, tile.n_gaps
-    for row in range(count):
-        found = 0
-        for channel in range(squares.shape[1]):
-            gaps[row, found] = channel
-            found += tile.precision[row, channel] == 0
-        n_gaps[row] = found
-    for leaf in range(0, len(squares), 2):  # two at once, so that no sum waits for the one before
-        other = min(leaf + 1, len(squares) - 1)
-        for row in range(count):
-            own_sum = other_sum = splat(np.float32(0))
-            for gap in range(n_gaps[row]):
-                own_sum = own_sum + load(squares, (leaf, gaps[row, gap], 0))
-                other_sum = other_sum + load(squares, (other, gaps[row, gap], 0))
-            # More than rounding can have taken from a sum, so that the score stays a bound.
-            factor = splat(np.float32(-1 - (n_gaps[row] + 4) * 2.0**-23))
-            _add_to(tile.scores, row, leaf * LANES, own_sum * factor)
-            if other > leaf:
-                _add_to(tile.scores, row, other * LANES, other_sum * factor)

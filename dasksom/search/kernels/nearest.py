@@ -10,13 +10,12 @@ from dasksom.search.buffers import FIRST_LEAVES, LANES, Bounds, Memo, Prototypes
 from dasksom.search.kernels.accumulate import add_tile
 from dasksom.search.kernels.decode import decode
 from dasksom.search.kernels.features import (
-    discount_gaps,
+    multiply,
     project,
     recall,
     remember,
     round_plain,
     round_weighted,
-    score_all_leaves,
 )
 from dasksom.search.kernels.jit import inlined, kernel, stage
 from dasksom.search.kernels.race import (
@@ -223,21 +222,21 @@ def search(
             if prototypes.rough.size:
                 round_plain(tile, count, prototypes.unit)
             recall(memo, start, count, tile, prototypes.unit)
-        elif tile.precision.size and not bounds.squares.size:
-            round_weighted(tile, count, prototypes.unit)
+        elif tile.precision.size:
+            round_weighted(tile, count, spectra.n_channels, prototypes.unit, bounds)
+            if bounds.n_axes:
+                project(tile, count, bounds, tile.terms_norm)
         else:
             round_plain(tile, count, prototypes.unit)
             if bounds.n_axes:
-                project(tile, count, bounds)
+                project(tile, count, bounds, tile.norm)
             if memo.norm.size:
                 remember(tile, start, count, memo)
         if not bounds.n_axes:
-            score_all_leaves(tile.rough, 0, count, bounds, tile.scores)
+            multiply(tile.rough, 0, count, bounds.leaves, bounds.bias, tile.scores)
         elif not bounds.leaf_boxes.size:
             first = tile.features.shape[1] - bounds.leaves.shape[1]
-            score_all_leaves(tile.features, first, count, bounds, tile.scores)
-        if bounds.squares.size:
-            discount_gaps(tile, count, bounds.squares)
+            multiply(tile.features, first, count, bounds.leaves, bounds.bias, tile.scores)
         _guess(tile, count, prototypes, bounds)
         _settle(tile, prototypes, bounds, units[start:stop], errors[start:stop])
         if totals.sums.size:

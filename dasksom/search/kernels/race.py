@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dasksom.search.buffers import LANES, Bounds, Prototypes, Tile
+from dasksom.search.buffers import LANES, SINGLE_ROUNDING, Bounds, Prototypes, Tile
 from dasksom.search.kernels.jit import inlined
 from dasksom.search.kernels.simd import (
     Vector,
@@ -19,7 +19,6 @@ from dasksom.search.kernels.simd import (
 
 BRANCHES, LEAVES, DISTANCES = range(3)
 _UNDERFLOW = 1e-24
-_SINGLE_ROUNDING = 2.0**-24
 
 
 class Race(NamedTuple):
@@ -84,7 +83,7 @@ def _surely_beyond(tile: Tile, row: int, prototypes: Prototypes, unit: int, reac
     for channel in range(0, prototypes.rough.shape[1], LANES):
         gap = load(tile.rough, (row, channel)) - load(prototypes.rough, (unit, channel))
         squares = multiply_add(gap, gap, squares)
-    at_least = total(squares) * (1 - prototypes.rough_error) - _SINGLE_ROUNDING * tile.norm[row]
+    at_least = total(squares) * (1 - prototypes.rough_error) - SINGLE_ROUNDING * tile.norm[row]
     beyond: bool = at_least > reach * tile.to_score[row] + _UNDERFLOW
     return beyond
 

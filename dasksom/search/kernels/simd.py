@@ -194,13 +194,6 @@ def total(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def lowest(typing: Any, vector: Any) -> Any:
-    """Find the least value of any lane."""
-    emit = _from_operands(lambda builder, vector: _fold(builder, vector, _lesser))
-    return vector.dtype(vector), emit
-
-
-@intrinsic
 def any_below(typing: Any, vector: Any, limit: Any) -> Any:
     """Tell whether any lane is less than `limit`."""
 
