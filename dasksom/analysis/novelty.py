@@ -36,7 +36,7 @@ def most_novel(mapper: Mapper, n: int) -> xr.Dataset:
         raise DasksomError(NOTHING_USABLE)
     drawn = sweep.finish(candidates)
     order = np.argsort(drawn.keys, kind="stable")
-    units, errors = mapper.placer.place(drawn.spectra())[0][order, 0], -drawn.keys[order]
+    units, errors = mapper.placer.best_units_of_few(drawn.spectra())[order], -drawn.keys[order]
     verdicts = Verdicts(mapper.trained.grid, mapper.trained.quality)
     variables = {
         name: verdicts(name, units, errors) for name in ("unit", "qe", "qe_percentile", "novel")

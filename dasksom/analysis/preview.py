@@ -143,9 +143,11 @@ class _Pick(Draw):
         return np.where(np.isin(prepared.positions(spectra.rows), self.positions), 0.0, np.inf)
 
 
-def spectra_at(mapper: Mapper, positions: Integers) -> Drawn:
-    """Return the usable ones among some spectra, preprocessed and in the order of the data."""
+def spectra_at(mapper: Mapper, positions: Integers, names: Sequence[str]) -> Drawn:
+    """Return some spectra, preprocessed and in the order of the data; name any that is skipped."""
     sweep = _Pick(len(positions), seed=0, positions=positions)
-    if not (found := mapper.reduce(sweep, "reading the spectra")):
-        raise DasksomError(NOTHING_USABLE)
+    found = mapper.reduce(sweep, "reading the spectra")
+    for name, position in zip(names, positions, strict=True):
+        if not any(position in drawn.positions for drawn in found):
+            raise DasksomError(f"{name} was skipped: it is masked, flat or without data.")
     return sweep.finish(found)

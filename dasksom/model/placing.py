@@ -2,7 +2,7 @@
 
 import math
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -57,9 +57,13 @@ class Placer:
 
     def place(self, spectra: Spectra) -> tuple[NDArray[np.int32], Doubles]:
         """Return (spectrum, place) units, and the errors."""
-        index = self.index if spectra.precision is None else self._index_like(spectra)
+        index = self.index if spectra.precision is None else self._tuned_for(spectra)
         units, errors, _ = cpu.search(spectra, self.space.frame, index, n_places=self.n_places)
         return units, errors * self.error_factor
+
+    def best_units_of_few(self, spectra: Spectra) -> NDArray[np.int32]:
+        """Place spectra that were picked out, and so tell nothing of how many have gaps."""
+        return replace(self, n_spectra=len(spectra)).place(spectra)[0][:, 0]
 
     def __call__(self, prepared: Prepared) -> tuple[NDArray[np.int32], Doubles]:
         """Return (row, place) units and the errors of all rows; -1 and NaN where skipped."""
@@ -76,7 +80,7 @@ class Placer:
         rows = np.flatnonzero(units[:, 0] >= 0)
         return rows, units[rows].astype(np.int64), errors[rows]
 
-    def _index_like(self, weighted: Spectra) -> Index:
+    def _tuned_for(self, weighted: Spectra) -> Index:
         """Index for gaps or ivar once they turn up, and anew if they prove far more common."""
         expected = self.n_spectra * len(weighted) // len(weighted.stored)
         with _tuning:

@@ -64,18 +64,26 @@ class Prototypes(NamedTuple):
     rough_error: float
 
 
+class Balance(NamedTuple):
+    """For each channel, what turns a weighted spectrum into terms; see `WeightedPoints`."""
+
+    weight_gain: Doubles
+    value_gain: Doubles
+    spread: Doubles
+
+
 class Bounds(NamedTuple):
     """Lower bounds on ``distance² - |spectrum|²``, as products with a spectrum's features."""
 
     n_axes: int
-    axes: Singles  # (panel, channel, lane); empty where the features are the channels themselves
+    axes: Singles  # (panel, term, lane); empty where the features are the terms themselves
     leaves: Singles  # (leaf, feature, lane)
     bias: Singles  # (leaf, lane); infinite in unused lanes
     members: NDArray[np.int32]  # the unit in each lane of each leaf
     leaf_boxes: Singles  # (branch, see `index.py`, lane); empty where all leaves are scored
     branch_boxes: Singles
-    gains: Doubles  # see `WeightedPoints`; empty for complete spectra
-    score_error: float  # these errors are relative to |spectrum|²
+    balance: Balance  # empty for complete spectra
+    score_error: float  # these errors are relative to the squared norm of a spectrum's terms
     residual_error: float
     box_error: float
 
@@ -88,7 +96,7 @@ class Tile(NamedTuple):
     rough: Singles
     projections: Singles
     features: Singles
-    norm: Doubles  # squared, in the units of the scores
+    norm: Doubles  # squared, in the units of the scores; if weighted, less a margin
     terms_norm: Doubles  # squared, of a weighted spectrum's row of `rough`
     to_score: Doubles  # brings a squared distance into the units of the scores
     gap_factor: Doubles

@@ -68,7 +68,8 @@ def search(
     points, bounds, memo = index.points, index.bounds, memo or _NO_MEMO
     if points.is_weighted != (spectra.precision is not None):
         raise ValueError("Complete and weighted spectra each need an index of their own.")
-    screen &= not points.is_weighted and 0 < bounds.n_axes < points.n_terms  # else no sharper
+    # Screening knows no weights, and is no sharper than scores over all terms.
+    screen &= not points.is_weighted and 0 < bounds.n_axes < points.n_terms
     prototypes = points.codebook.screened if screen else points.codebook.exact
     totals, weights = add_to or (_NO_TOTALS, np.empty(0))
     units, errors = np.empty((len(spectra), n_places), np.int32), np.empty(len(spectra))

@@ -48,8 +48,7 @@ class Index:
     axes : numpy.ndarray or None
         (padded term, k), orthonormal. Without axes, the scores are the full matrix product.
     use_boxes : bool
-        Whether to skip leaves by their bounding boxes, or to score all of them. Weighted points
-        have no boxes.
+        Whether to skip leaves by their bounding boxes, or to score all of them.
     order : numpy.ndarray or None
         The units as an index of a similar codebook dealt them into leaves, to save doing so anew.
     """
@@ -58,6 +57,10 @@ class Index:
     axes: Doubles | None = None
     use_boxes: bool = False
     order: Integers | None = None
+
+    def __post_init__(self) -> None:
+        if self.use_boxes and self.points.is_weighted:
+            raise ValueError("Boxes bound distances, and a weighted score is none.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.points, self.axes, self.use_boxes, self.order)
@@ -93,7 +96,7 @@ class Index:
             members=_lanes(np.arange(len(points)), 0, np.int32).ravel(),
             leaf_boxes=_NO_PANELS,
             branch_boxes=_NO_PANELS,
-            gains=points.gains,
+            balance=points.balance,
             score_error=error,
             residual_error=0.0,
             box_error=0.0,
@@ -131,7 +134,7 @@ class Index:
             members=_lanes(order, 0, np.int32).ravel(),
             leaf_boxes=leaf_boxes,
             branch_boxes=branch_boxes,
-            gains=points.gains,
+            balance=points.balance,
             score_error=projection_error + score_error,
             residual_error=residual_error,
             box_error=projection_error + 2 * residual_error + _BOX_ROUNDING,

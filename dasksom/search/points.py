@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from dasksom.core.arrays import Doubles, Integers
-from dasksom.search.buffers import pad_channels
+from dasksom.search.buffers import Balance, frozen, pad_channels
 from dasksom.search.codebook import Codebook
 
 _SLAB_UNITS = 48
 _NEGLIGIBLE = 1e-30
+_NO_BALANCE = frozen(Balance(*np.empty((3, 0))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +31,9 @@ class Points:
         return self.codebook.n_channels
 
     @property
-    def gains(self) -> Doubles:
+    def balance(self) -> Balance:
         """What the kernels need to make a weighted spectrum's terms."""
-        return np.empty((0, 0))
+        return _NO_BALANCE
 
     def take(self, units: Integers | slice) -> Doubles:
         """Return some points, in a unit that suits float32."""
@@ -48,7 +49,7 @@ class Points:
 class WeightedPoints(Points):
     """For values with weights v, ``distance² - Σ v x² = -2 (v x, v s)·(w, -w² / 2s)`` for any s.
 
-    So points of twice the length serve all weights at once, and they too lie near a subspace. Its
+    So points of twice the length serve all weights at once, and they too lie near a subspace. The
     bounds are sharpest if the two halves are balanced by an s that follows each channel's spread,
     and if channels are scaled so that their weights are alike.
 
@@ -70,14 +71,15 @@ class WeightedPoints(Points):
         return 2 * self.codebook.n_channels
 
     @cached_property
-    def gains(self) -> Doubles:
-        """For each padded channel: the factor for its weights, that for its values, and s."""
+    def balance(self) -> Balance:
+        """What the kernels need to make a weighted spectrum's terms."""
         values, unit = self.codebook.values, self.codebook.unit
         squares = np.einsum("uc,uc->c", values, values) * unit**2 / len(values)
         squares = squares.clip(_NEGLIGIBLE, 4)  # only an overflow could exceed that
         precision = pad_channels(self.precision / self.precision.max()) + _NEGLIGIBLE
         precision *= squares.sum() / (squares @ precision)  # keeps the points about as long
-        return np.array([1 / precision, unit * precision**0.5, 2 * (squares * precision) ** 0.5])
+        spread = 2 * np.sqrt(squares * precision)
+        return frozen(Balance(1 / precision, unit * np.sqrt(precision), spread))
 
     def take(self, units: Integers | slice) -> Doubles:
         """Return some points, in a unit that suits float32."""
@@ -99,8 +101,8 @@ class WeightedPoints(Points):
 
     @property
     def _square_gain(self) -> Doubles:
-        return -0.5 / self.gains[2, : self.codebook.n_channels]
+        return -0.5 / self.balance.spread[: self.codebook.n_channels]
 
     def _scaled(self, units: Integers | slice) -> Doubles:
         n_channels = self.codebook.n_channels
-        return self.codebook.values[units, :n_channels] * self.gains[1, :n_channels]
+        return self.codebook.values[units, :n_channels] * self.balance.value_gain[:n_channels]

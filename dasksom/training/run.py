@@ -88,7 +88,8 @@ class Run:
         self.grid = Grid(xdim, ydim, settings.topology, settings.toroidal)
         self.mean_weight = moments.total_weight / survey.n_spectra
         trial = self.space.frame.leave(self.pilot[:TRIAL_SPECTRA])
-        self.tuner, weighted = self.space.tuner(Spectra.of(trial)), survey.weighted_pilot
+        self.tuner = self.space.tuner(Spectra.of(trial))
+        weighted = survey.weighted_pilot
         self.weighted_tuner = self.space.tuner(weighted.spectra()) if weighted else None
         radii = self._radii()
         while not self.state.mean_squares.size:

@@ -10,7 +10,6 @@ from scipy.spatial.distance import cdist
 from dasksom.analysis.mapper import Mapper
 from dasksom.analysis.preview import spectra_at
 from dasksom.core.arrays import Doubles, Integers
-from dasksom.core.errors import DasksomError
 from dasksom.core.grid import Grid
 from dasksom.viz import colors, figures, lattice
 from dasksom.viz.colors import Scale
@@ -19,11 +18,8 @@ from dasksom.viz.naming import spectrum_names
 
 def draw_similarities(mapper: Mapper, positions: Integers, ax: Any) -> list[Axes]:
     """Draw a map for each spectrum, and mark its best unit."""
-    trained, drawn = mapper.trained, spectra_at(mapper, positions)
-    names = spectrum_names(mapper.inputs, positions)
-    for name, position in zip(names, positions, strict=True):
-        if position not in drawn.positions:
-            raise DasksomError(f"{name} was skipped: it is masked, flat or without data.")
+    trained, names = mapper.trained, spectrum_names(mapper.inputs, positions)
+    drawn = spectra_at(mapper, positions, names)
     rows = np.searchsorted(drawn.positions, positions)
     distances = np.array([_distances(mapper, drawn.values[row], drawn.ivar[row]) for row in rows])
     typical = trained.quality.quantization_error or distances.mean() or 1.0
@@ -31,7 +27,8 @@ def draw_similarities(mapper: Mapper, positions: Integers, ax: Any) -> list[Axes
     if mapper.inputs.n_rows == 1 and not mapper.inputs.scenes[0].main.leading_coords:
         names = ["Similarity to each unit"]
     panels = _draw_all(trained.grid, similarities, names, "similarity (×: best unit)", ax)
-    for panel, unit in zip(panels, mapper.placer.place(drawn.spectra())[0][rows, 0], strict=True):
+    best_units = mapper.placer.best_units_of_few(drawn.spectra())[rows]
+    for panel, unit in zip(panels, best_units, strict=True):
         x, y = trained.grid.coordinates[unit]
         panel.plot(x, y, "X", color=colors.INK, mec="white", mew=0.6, clip_on=False, gid="best")
     return panels

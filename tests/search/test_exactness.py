@@ -171,6 +171,14 @@ def test_weighted_spectra_far_outside_or_deep_inside_the_map(cloud, m, p, ivar_s
     assert_exact_with_weights(prototypes, far_and_near(x), ivar_scale, seed)
 
 
+def test_weights_too_large_to_bring_into_the_units_of_the_scores():
+    prototypes, x = (1e90 * points for points in problem("noise", 100, 8, 0))
+    prototypes[0, 0] = 1e100  # sets the unit, in a channel that the spectra lack
+    for ivar in np.geomspace(1e120, 1e125, 11):
+        v = np.tile(ivar * (np.arange(8) > 0), (len(x), 1))
+        assert_exact(Spectra.of(x, v), unmoved(8), prototypes, x, v, variance=1e180 * ivar)
+
+
 @pytest.mark.parametrize(
     ("dtype", "offset"),
     [
@@ -244,3 +252,9 @@ def test_an_index_for_complete_spectra_refuses_weighted_ones():
     index = Index(Points(Codebook.of(np.eye(3), 3, 1.0)))
     with pytest.raises(ValueError, match="index of their own"):
         cpu.search(Spectra.of(np.eye(3), np.ones((3, 3))), unmoved(3), index)
+
+
+def test_weighted_points_refuse_boxes():
+    points = WeightedPoints(Codebook.of(np.eye(3), 3, 1.0), np.ones(3))
+    with pytest.raises(ValueError, match="Boxes"):
+        Index(points, np.eye(16, 2), use_boxes=True)

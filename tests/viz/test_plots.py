@@ -348,6 +348,7 @@ def test_given_axes_are_used(som, cube):
         (lambda plot, X: plot.mapping(X * np.nan), "No spectrum is usable"),
         (lambda plot, X: plot.mapping(X, X[..., 0], categorical=True), "whole numbers"),
         (lambda plot, X: plot.fingerprint(X, samples=[(0, 0), (2, 25)]), "y 2, x 25 was skipped"),
+        (lambda plot, X: plot.fingerprint(X, samples=[(2, 25)]), "y 2, x 25 was skipped"),
         (lambda plot, X: plot.fingerprint(X, samples=[(18, 0)]), "no index into"),
     ],
 )

@@ -22,6 +22,7 @@ from dasksom.search.kernels.simd import (
 
 # A spectrum whose squared norm is beyond this is left to float64 alone.
 FAR_AWAY = 1e12
+_LEAST_NORMAL = 2.0**-1022
 
 
 @inlined
@@ -97,20 +98,20 @@ def round_plain(tile: Tile, count: int, unit: float) -> None:
 @stage
 def round_weighted(tile: Tile, count: int, n_channels: int, unit: float, bounds: Bounds) -> None:
     """Write the terms of spectra whose values x have weights v: all v·x, then all v·s."""
-    width, gains = tile.exact.shape[1], bounds.gains
+    width, (weight_gain, value_gain, spread) = tile.exact.shape[1], bounds.balance
     for row in range(count):
         weight_sum = splat(0.0)
         for channel in range(0, width, LANES):
             weights = load(tile.precision, (row, channel))
-            weight_sum = multiply_add(weights, load(gains, (0, channel)), weight_sum)
+            weight_sum = multiply_add(weights, load(weight_gain, channel), weight_sum)
         to_mean_one = n_channels / total(weight_sum)
         squares = term_squares = splat(0.0)
         # Backwards, so that the second half is written over the padding of the first.
         for channel in range(width - LANES, -1, -LANES):
-            weights = load(tile.precision, (row, channel)) * load(gains, (0, channel))
+            weights = load(tile.precision, (row, channel)) * load(weight_gain, channel)
             weights = weights * splat(to_mean_one)
-            values = load(tile.exact, (row, channel)) * load(gains, (1, channel))
-            first, second = weights * values, weights * load(gains, (2, channel))
+            values = load(tile.exact, (row, channel)) * load(value_gain, channel)
+            first, second = weights * values, weights * load(spread, channel)
             squares = multiply_add(first, values, squares)
             term_squares = multiply_add(first, first, multiply_add(second, second, term_squares))
             store(tile.rough, (row, channel), to_single(first))
@@ -119,7 +120,7 @@ def round_weighted(tile: Tile, count: int, n_channels: int, unit: float, bounds:
         # The scores' errors go by the terms' norm, and a lower norm raises the limit by as much.
         tile.norm[row] = total(squares) - 2 * bounds.score_error * tile.terms_norm[row]
         tile.to_score[row] = unit * unit * to_mean_one
-        if not total(squares + term_squares) < FAR_AWAY:
+        if not total(squares + term_squares) < FAR_AWAY or tile.to_score[row] < _LEAST_NORMAL:
             tile.norm[row] = tile.terms_norm[row] = np.inf
             _clear(tile.rough, row)
 
