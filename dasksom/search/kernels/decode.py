@@ -9,36 +9,51 @@ from dasksom.core.arrays import Doubles
 from dasksom.search.buffers import LANES, Rows
 from dasksom.search.kernels.jit import inlined, kernel
 from dasksom.search.kernels.simd import (
+    Vector,
     load,
     load_as_double,
+    prefetch,
     splat,
     store,
     total,
     where_positive,
 )
 
+_BYTES_AHEAD, _CACHE_LINE = 4096, 64
+_SLAB_CHANNELS = 1024  # whose centres and gains stay in the nearest cache from row to row
+
+
+@inlined
+def _stream(stored: NDArray[Any], place: int) -> Vector:
+    """Read a vector, and fetch one a page on: the processor's own look-ahead stops at a page."""
+    for line in range(0, LANES * stored.itemsize, _CACHE_LINE):
+        prefetch(stored, place, _BYTES_AHEAD + line)
+    return load_as_double(stored, place)
+
 
 @inlined
 def _centre(stored: NDArray[Any], spectra: Rows, start: int, count: int, out: Doubles) -> None:
-    step = spectra.row_gain.size > 1
-    for row in range(count):
-        first = spectra.rows[start + row] * spectra.n_channels
-        row_gain = splat(spectra.row_gain[(start + row) * step])
-        row_shift = splat(spectra.row_shift[(start + row) * step])
-        for channel in range(0, out.shape[1], LANES):
-            value = load_as_double(stored, first + channel) * row_gain + row_shift
-            # Rounds as NumPy does for a prototype, so a spectrum equal to one is at distance zero.
-            centred = (value - load(spectra.center, channel)) * load(spectra.gain, channel)
-            store(out, (row, channel), centred)
-        # The last vector has reached into the next spectrum. Its padding is where there is no gain.
-        store(out, (row, channel), where_positive(load(spectra.gain, channel), centred))
+    step, width = spectra.row_gain.size > 1, out.shape[1]
+    center, gain = spectra.center, spectra.gain
+    for slab in range(0, width, _SLAB_CHANNELS):
+        for row in range(count):
+            first = spectra.rows[start + row] * spectra.n_channels
+            row_gain = splat(spectra.row_gain[(start + row) * step])
+            row_shift = splat(spectra.row_shift[(start + row) * step])
+            for channel in range(slab, min(slab + _SLAB_CHANNELS, width), LANES):
+                value = _stream(stored, first + channel) * row_gain + row_shift
+                # Rounds as NumPy does for a prototype, so an equal spectrum is at distance zero.
+                centred = (value - load(center, channel)) * load(gain, channel)
+                store(out, (row, channel), centred)
+            # A row's last vector reaches into the next spectrum. Padding is where there is no gain.
+            store(out, (row, channel), where_positive(load(gain, channel), centred))
 
 
 @inlined
 def _scale(stored: NDArray[Any], first: int, gain: Doubles, out: Doubles) -> None:
     for channel in range(0, out.size, LANES):
         own_gain = load(gain, channel)
-        weight = load_as_double(stored, first + channel) * own_gain
+        weight = _stream(stored, first + channel) * own_gain
         store(out, channel, where_positive(own_gain, weight))
 
 

@@ -116,6 +116,24 @@ def load_as_double(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, index: Any, bytes_ahead: Any) -> Any:
+    """Start to fetch the cache line some way past an element. No address can make this fail."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        element = builder.bitcast(
+            _address(context, builder, signature, arguments), cgutils.voidptr_t
+        )
+        kind = ir.FunctionType(ir.VoidType(), [element.type, _INT32, _INT32, _INT32])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, into_all_caches, as_data = _INT32(0), _INT32(3), _INT32(1)
+        builder.call(
+            fetch, [builder.gep(element, [arguments[2]]), to_read, into_all_caches, as_data]
+        )
+
+    return types.void(array, index, types.intp), emit
+
+
+@intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write 16 consecutive elements."""
 
