@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from dasksom.core.arrays import Doubles, Singles
 from dasksom.search.buffers import BOX_AXES, LANES, ROW_GROUP, SUM_RUN, Bounds, Memo, Tile
-from dasksom.search.kernels.jit import inlined, stage
+from dasksom.search.kernels.jit import HAS_AVX512, inlined, stage
 from dasksom.search.kernels.simd import (
-    Vector,
     broadcast,
     load,
     multiply_add,
+    registers,
     splat,
     store,
     to_single,
@@ -23,11 +23,39 @@ from dasksom.search.kernels.simd import (
 # A spectrum whose squared norm is beyond this is left to float64 alone.
 FAR_AWAY = 1e12
 _LEAST_NORMAL = 2.0**-1022
+# With AVX-512, the sums of one panel are too few to keep the processor's multipliers busy.
+_PANEL_GROUP = 2 if HAS_AVX512 else 1
+_N_SUMS = _PANEL_GROUP * ROW_GROUP
 
 
 @inlined
-def _add_to(out: Singles, row: int, column: int, sums: Vector, base: Vector, is_new: bool) -> None:
-    store(out, (row, column), sums + (base if is_new else load(out, (row, column))))
+def _multiply_group(
+    rows: Singles,
+    column: int,
+    count: int,
+    panels: Singles,
+    bias: Singles,
+    out: Singles,
+    first_panel: int,
+    n_panels: int,
+) -> None:
+    depth, sums, zero = panels.shape[1], registers(_N_SUMS), splat(np.float32(0))
+    for first_row in range(0, count, ROW_GROUP):
+        for first_term in range(0, depth, SUM_RUN):
+            for place in range(n_panels * ROW_GROUP):
+                sums[place] = zero
+            for term in range(first_term, min(first_term + SUM_RUN, depth)):
+                for place in range(n_panels * ROW_GROUP):
+                    value = broadcast(rows, (first_row + place // n_panels, column + term))
+                    columns = load(panels, (first_panel + place % n_panels, term, 0))
+                    sums[place] = multiply_add(value, columns, sums[place])
+            for place in range(n_panels * ROW_GROUP):
+                panel = first_panel + place % n_panels
+                cell = first_row + place // n_panels, panel * LANES
+                base = (
+                    load(out, cell) if first_term else load(bias, (panel, 0)) if bias.size else zero
+                )
+                store(out, cell, base + sums[place])
 
 
 @stage
@@ -35,26 +63,11 @@ def multiply(
     rows: Singles, column: int, count: int, panels: Singles, bias: Singles, out: Singles
 ) -> None:
     """Write ``rows[:, column:] @ matrix + bias``; the matrix is stored as panels of 16 columns."""
-    depth = panels.shape[1]
-    for panel in range(panels.shape[0]):
-        for row in range(0, count, ROW_GROUP):
-            for first in range(0, depth, SUM_RUN):
-                sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = splat(np.float32(0))
-                for term in range(first, min(first + SUM_RUN, depth)):
-                    columns, at = load(panels, (panel, term, 0)), column + term
-                    sum0 = multiply_add(broadcast(rows, (row, at)), columns, sum0)
-                    sum1 = multiply_add(broadcast(rows, (row + 1, at)), columns, sum1)
-                    sum2 = multiply_add(broadcast(rows, (row + 2, at)), columns, sum2)
-                    sum3 = multiply_add(broadcast(rows, (row + 3, at)), columns, sum3)
-                    sum4 = multiply_add(broadcast(rows, (row + 4, at)), columns, sum4)
-                    sum5 = multiply_add(broadcast(rows, (row + 5, at)), columns, sum5)
-                base = load(bias, (panel, 0)) if bias.size else splat(np.float32(0))
-                _add_to(out, row, panel * LANES, sum0, base, first == 0)
-                _add_to(out, row + 1, panel * LANES, sum1, base, first == 0)
-                _add_to(out, row + 2, panel * LANES, sum2, base, first == 0)
-                _add_to(out, row + 3, panel * LANES, sum3, base, first == 0)
-                _add_to(out, row + 4, panel * LANES, sum4, base, first == 0)
-                _add_to(out, row + 5, panel * LANES, sum5, base, first == 0)
+    n_grouped = len(panels) - len(panels) % _PANEL_GROUP
+    for panel in range(0, n_grouped, _PANEL_GROUP):
+        _multiply_group(rows, column, count, panels, bias, out, panel, _PANEL_GROUP)
+    for panel in range(n_grouped, len(panels)):
+        _multiply_group(rows, column, count, panels, bias, out, panel, 1)
 
 
 @inlined

@@ -23,6 +23,10 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 
+_HOST = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+_FEATURES = _HOST[1] if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+HAS_AVX512 = "+avx512f" in _FEATURES
+
 
 def _cache_folder() -> Path:
     """Name a folder after all that compiled code depends on.
@@ -33,9 +37,8 @@ def _cache_folder() -> Path:
     kernels = Path(__file__).parent
     files = [kernels.parent / "buffers.py", *sorted(kernels.glob("*.py"))]
     sources = [path.read_bytes() for path in files]
-    processor = numba.config.CPU_NAME, numba.config.CPU_FEATURES
-    host = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    identity = repr((sources, processor, host, numba.__version__, sys.version))
+    processor = numba.config.CPU_NAME, _FEATURES, _HOST
+    identity = repr((sources, processor, numba.__version__, sys.version))
     root = numba.config.CACHE_DIR or user_cache_dir("dasksom", appauthor=False)
     return Path(root, hashlib.sha256(identity.encode()).hexdigest()[:16])
 

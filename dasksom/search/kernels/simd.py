@@ -145,6 +145,17 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.void(array, index, VectorType(array.dtype)), emit
 
 
+@intrinsic(prefer_literal=True)
+def registers(typing: Any, count: Any) -> Any:
+    """Make room for float32 vectors, which stay in registers if all indexes become constants."""
+
+    def emit(builder: Any, _: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), LANES)
+        return cgutils.alloca_once(builder, vector, count.literal_value)
+
+    return types.CPointer(VectorType(types.float32))(count), _from_operands(emit)
+
+
 @intrinsic
 def broadcast(typing: Any, array: Any, index: Any) -> Any:
     """Read one element into all lanes."""
