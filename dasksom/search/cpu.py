@@ -26,7 +26,8 @@ from dasksom.search.points import Points
 from dasksom.search.spectra import Frame, Spectra
 
 _TILE_VALUES = 12_000
-_MAX_TILE_ROWS = 48
+_MAX_TILE_ROWS = 192
+_MAX_SCORED_ROWS = 48  # without boxes, each row has a score for every unit
 _thread = threading.local()
 _NO_TOTALS = Totals(np.empty((0, 0)), np.empty(0), np.empty((0, 0)), np.empty(0), np.empty(0))
 _NO_MEMO = Memo(np.empty((0, 0), np.float32), np.empty(0), is_filled=False)
@@ -115,7 +116,8 @@ def _tile(spectra: Spectra, n_lanes: int = 0, n_groups: int = 0, n_features: int
 
 
 def _new_tile(width: int, weighted: bool, n_lanes: int, n_groups: int, n_features: int) -> Tile:
-    n_rows = min(_MAX_TILE_ROWS, padded(_TILE_VALUES // width or 1, ROW_GROUP))
+    most_rows = _MAX_TILE_ROWS if n_groups else _MAX_SCORED_ROWS
+    n_rows = min(most_rows, padded(_TILE_VALUES // width or 1, ROW_GROUP))
     return Tile(
         exact=aligned_zeros((n_rows, width)),
         precision=aligned_zeros((n_rows if weighted else 0, width)),
