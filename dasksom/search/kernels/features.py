@@ -52,10 +52,8 @@ def _multiply_group(
             for place in range(n_panels * ROW_GROUP):
                 panel = first_panel + place % n_panels
                 cell = first_row + place // n_panels, panel * LANES
-                base = (
-                    load(out, cell) if first_term else load(bias, (panel, 0)) if bias.size else zero
-                )
-                store(out, cell, base + sums[place])
+                start = load(bias, (panel, 0)) if bias.size else zero
+                store(out, cell, sums[place] + (load(out, cell) if first_term else start))
 
 
 @stage

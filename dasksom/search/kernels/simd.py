@@ -120,15 +120,12 @@ def prefetch(typing: Any, array: Any, index: Any, bytes_ahead: Any) -> Any:
     """Start to fetch the cache line some way past an element. No address can make this fail."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        element = builder.bitcast(
-            _address(context, builder, signature, arguments), cgutils.voidptr_t
-        )
-        kind = ir.FunctionType(ir.VoidType(), [element.type, _INT32, _INT32, _INT32])
+        element = _address(context, builder, signature, arguments)
+        ahead = builder.gep(builder.bitcast(element, cgutils.voidptr_t), [arguments[2]])
+        kind = ir.FunctionType(ir.VoidType(), [ahead.type, _INT32, _INT32, _INT32])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         to_read, into_all_caches, as_data = _INT32(0), _INT32(3), _INT32(1)
-        builder.call(
-            fetch, [builder.gep(element, [arguments[2]]), to_read, into_all_caches, as_data]
-        )
+        builder.call(fetch, [ahead, to_read, into_all_caches, as_data])
 
     return types.void(array, index, types.intp), emit
 
