@@ -23,6 +23,9 @@ ROW_GROUP = 6
 SUM_RUN = 64
 """Terms that a product adds up before it starts afresh, which keeps its rounding error small."""
 
+CACHE_LINE = 64
+"""Bytes that the processor fetches from memory at once."""
+
 SINGLE_ROUNDING = 2.0**-24
 """The relative error of rounding to float32."""
 
@@ -138,8 +141,8 @@ def padded(size: int, multiple: int = LANES) -> int:
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """Allocate zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.__array_interface__["data"][0] % 64
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -memory.__array_interface__["data"][0] % CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dasksom.core.arrays import Doubles
-from dasksom.search.buffers import LANES, Rows
+from dasksom.search.buffers import CACHE_LINE, LANES, Rows
 from dasksom.search.kernels.jit import inlined, kernel
 from dasksom.search.kernels.simd import (
     Vector,
@@ -19,14 +19,14 @@ from dasksom.search.kernels.simd import (
     where_positive,
 )
 
-_BYTES_AHEAD, _CACHE_LINE = 4096, 64
+_BYTES_AHEAD = 4096
 _SLAB_CHANNELS = 1024  # whose centres and gains stay in the nearest cache from row to row
 
 
 @inlined
 def _stream(stored: NDArray[Any], place: int) -> Vector:
     """Read a vector, and fetch one a page on: the processor's own look-ahead stops at a page."""
-    for line in range(0, LANES * stored.itemsize, _CACHE_LINE):
+    for line in range(0, LANES * stored.itemsize, CACHE_LINE):
         prefetch(stored, place, _BYTES_AHEAD + line)
     return load_as_double(stored, place)
 
